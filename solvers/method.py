@@ -1,0 +1,113 @@
+"""The contract between the driver and a way of solving instances."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from solvers.datasets.columns import Column, Status
+from solvers.datasets.hashing import row_hashes
+from solvers.runtime.mpi import Comm
+from solvers.runtime.spec import Spec
+from solvers.systems import Arrays, Fermions, System
+
+__all__ = ["Batch", "Column", "Labels", "Method", "Solver", "Status", "fermion_columns"]
+
+Labels: TypeAlias = Arrays
+"""An array for each of a method's columns, and ``status``, with one row per instance."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Instances to solve. All ranks of a group get the same batch."""
+
+    inputs: Arrays
+    """C-contiguous, finite float64 arrays of shape (instances, width)."""
+    rows: np.ndarray
+    """The instances' numbers in their dataset."""
+    seed: int = 0
+    checkpoints: Path | None = None
+    """A folder for unfinished instances, or None when nothing can be resumed."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def seed_sequence(self, index: int) -> np.random.SeedSequence:
+        """The randomness of the batch's instance `index`, whichever rank solves it."""
+        content = row_hashes([values[index : index + 1] for values in self.inputs.values()])
+        return np.random.SeedSequence([self.seed, int(self.rows[index]), int(content[0])])
+
+    def checkpoint(self, index: int) -> Path | None:
+        """Where instance `index` may keep its state. The driver deletes it when the row is done."""
+        if self.checkpoints is None:
+            return None
+        return self.checkpoints / f"row-{self.rows[index]}.npz"
+
+
+Solver: TypeAlias = Callable[[Batch], Labels]
+"""Collective over its communicator. Only the labels returned on its rank 0 are used."""
+
+
+class Method(Spec):
+    """A method with its settings, cheap to import and to build. A subclass's fields are options.
+
+    Validators refuse what the method cannot do. Anything heavy is imported in `solver`.
+    """
+
+    name: ClassVar[str]
+    default_tolerance: ClassVar[float]
+    distributed: ClassVar[bool] = False
+    """Whether several ranks can share one instance."""
+    limits: ClassVar[frozenset[str]] = frozenset()
+    """Options that only bound the effort: they may change when a dataset is resumed."""
+
+    system: System
+    tolerance: float = Field(ge=1e-14, le=0.1)
+    wavefunction: bool = False
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """The labels of one instance."""
+        return {"energy": Column(), "energy_error": Column()}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(Method.model_fields))
+
+    def blank_labels(self, count: int) -> Labels:
+        """Labels for a solver to fill in, with every row pending."""
+        labels = {
+            name: np.full((count, *column.shape), column.blank, column.dtype)
+            for name, column in self.columns.items()
+        }
+        return {**labels, "status": np.full(count, Status.PENDING, np.uint8)}
+
+    @abstractmethod
+    def seconds(self) -> float:
+        """Estimated core-seconds for one instance."""
+
+    @abstractmethod
+    def memory(self, ranks: int = 1) -> int:
+        """Estimated bytes of working arrays on each of `ranks` ranks that share an instance."""
+
+    @abstractmethod
+    def solver(self, comm: Comm) -> Solver:
+        """Do the work that all instances share, and return the function that solves a batch.
+
+        The driver blanks what a row's status leaves undefined, so a solver need not.
+        """
+
+
+def fermion_columns(system: Fermions) -> dict[str, Column]:
+    """The labels that every method gives for fermions, beside the energy."""
+    return {
+        "density": Column((system.sites,), of_state=True),
+        "density_correlations": Column((system.sites, system.sites), of_state=True),
+        "particles": Column(dtype="i4"),
+    }

@@ -1,0 +1,39 @@
+"""Frozen descriptions of the three systems, and drawing their disorder."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from solvers.runtime.errors import unknown
+from solvers.systems.base import Arrays, System
+from solvers.systems.fermions import STRUCTURED_POTENTIALS, Fermions, structured_potential
+from solvers.systems.ising import Ising
+from solvers.systems.speckle import Speckle
+
+__all__ = [
+    "STRUCTURED_POTENTIALS",
+    "SYSTEMS",
+    "Arrays",
+    "Fermions",
+    "Ising",
+    "Speckle",
+    "System",
+    "structured_potential",
+    "system_class",
+    "system_from",
+]
+
+SYSTEMS: dict[str, type[System]] = {"ising": Ising, "speckle": Speckle, "fermions": Fermions}
+
+
+def system_class(kind: str) -> type[System]:
+    if kind not in SYSTEMS:
+        raise unknown("system", kind, SYSTEMS)
+    return SYSTEMS[kind]
+
+
+def system_from(record: Mapping[str, Any]) -> System:
+    """The system that `System.record` described."""
+    parameters = dict(record)
+    return system_class(parameters.pop("kind", ""))(**parameters)

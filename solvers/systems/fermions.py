@@ -1,0 +1,92 @@
+"""Interacting spinless fermions in a random potential."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from solvers.runtime.errors import QuenchedError, unknown
+from solvers.systems.base import Arrays, System
+from solvers.systems.stream import Stream
+
+
+class Fermions(System):
+    """H = −t Σ (c†_i c_{i+1} + h.c.) + U Σ n_i n_{i+1} + Σ v_i n_i, with periodic fermions.
+
+    t is `hopping` and U is `interaction`. The input `potential` (v) has shape (instances, sites)
+    and is uniform in [−disorder, disorder]. Without `particles` an even ring is half filled, and
+    an odd one takes whichever of (N ± 1)/2 has the lower E − U·n.
+
+    >>> Fermions(sites=7, interaction=2.0).sectors
+    (3, 4)
+    """
+
+    kind: ClassVar[str] = "fermions"
+    conventions: ClassVar[str] = (
+        "H = -t sum (c+_i c_{i+1} + h.c.) + U sum n_i n_{i+1} + sum v_i n_i; periodic fermions; "
+        "energy without the chemical potential; density_correlations = <n_i n_j>"
+    )
+
+    sites: int = Field(ge=3, le=10_000)
+    interaction: float
+    particles: int | None = Field(default=None, ge=0)
+    hopping: float = Field(default=1.0, gt=0)
+    disorder: float = Field(default=0.5, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.particles is not None and self.particles > self.sites:
+            raise ValueError(f"{self.particles} particles do not fit on {self.sites} sites")
+        return self
+
+    @property
+    def sectors(self) -> tuple[int, ...]:
+        """The particle numbers among which the ground state is sought."""
+        if self.particles is not None:
+            return (self.particles,)
+        return tuple(sorted({self.sites // 2, (self.sites + 1) // 2}))
+
+    @property
+    def filling(self) -> Fraction:
+        return Fraction(1, 2) if self.particles is None else Fraction(self.particles, self.sites)
+
+    @property
+    def physics(self) -> dict[str, Any]:
+        physics = super().physics
+        del physics["particles"]
+        return {**physics, "filling": str(self.filling)}
+
+    def resized(self, width: int) -> Self:
+        particles = None
+        if self.particles is not None:
+            particles, left = divmod(self.particles * width, self.sites)
+            if left and self.filling != Fraction(1, 2):
+                raise QuenchedError(f"{width} sites cannot have the filling {self.filling}")
+            particles = None if left else particles
+        return type(self)(**{**self.model_dump(), "sites": width, "particles": particles})
+
+    def _draw(self, stream: Stream, start: int, stop: int) -> Arrays:
+        uniform = stream.uniform("potential", start, stop, self.sites)
+        return {"potential": self.disorder * (2 * uniform - 1)}
+
+
+STRUCTURED_POTENTIALS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
+    "zero": lambda i, n: 0.0 * i,
+    "staggered": lambda i, n: (-1.0) ** i,
+    "well": lambda i, n: np.where(i == n // 2, -1.0, 0.0),
+    "step": lambda i, n: np.where(i < n // 2, -1.0, 1.0),
+    "ramp": lambda i, n: 2 * i / (n - 1) - 1,
+    "harmonic": lambda i, n: 2 * (2 * i / (n - 1) - 1) ** 2 - 1,
+    "cosine": lambda i, n: np.cos(2 * np.pi * i / n),
+}
+
+
+def structured_potential(name: str, sites: int, amplitude: float = 0.5) -> np.ndarray:
+    """A named potential of shape (sites,), whose largest magnitude is `amplitude`."""
+    if name not in STRUCTURED_POTENTIALS:
+        raise unknown("potential", name, STRUCTURED_POTENTIALS)
+    return amplitude * STRUCTURED_POTENTIALS[name](np.arange(sites), sites)
