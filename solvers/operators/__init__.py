@@ -1,0 +1,1 @@
+"""Bases, Hamiltonian products and observables of state vectors, free of PETSc."""

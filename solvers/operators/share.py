@@ -1,0 +1,133 @@
+"""One rank's share of a tiled operator whose vectors are split over a communicator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from solvers.operators.matrix import move_matrix
+from solvers.operators.tiled import EXPORT, PRODUCT, RELAX, TiledOperator
+from solvers.runtime.mpi import Comm
+
+_CHUNK = 1 << 16
+"""Elements per message: enough to hide its latency, few enough to stay in cache."""
+
+
+@dataclass(frozen=True)
+class _Round:
+    """One chunk of this rank's tiles, with the messages that go with it."""
+
+    first: int
+    last: int
+    size: int
+    senders: list[int]
+    exports: list[tuple[int, int, int, int]]
+    """The rank, first tile, last tile and size of each other chunk that this rank adds to."""
+
+
+class Share:
+    """A contiguous range of tiles, and products in which no rank sees another's elements.
+
+    A product goes in rounds. In each, a rank sends the others what its own elements add to one
+    chunk of theirs, and completes one chunk of its own. All methods are collective.
+    """
+
+    def __init__(self, operator: TiledOperator, comm: Comm) -> None:
+        self.operator, self.comm = operator, comm
+        offsets = operator.offsets
+        self.dimension = int(offsets[-1])
+        cuts = self._split(0, len(offsets) - 1, comm.size)
+        self.first, self.last = cuts[comm.rank : comm.rank + 2]
+        self.low = int(offsets[self.first])
+        self.size = int(offsets[self.last]) - self.low
+        self._nothing = {size: np.empty(0, f"f{size}") for size in (4, 8)}
+        if comm.size > 1:
+            self._rounds = self._plan(cuts)
+            longest = max(comm.allgather(max(step.size for step in self._rounds)))
+            messages = max(len(step.senders) + len(step.exports) for step in self._rounds)
+            self._buffers = np.empty((2, messages, longest))
+
+    def _split(self, first: int, last: int, parts: int) -> list[int]:
+        offsets = self.operator.offsets
+        return offsets.searchsorted(np.linspace(offsets[first], offsets[last], parts + 1)).tolist()
+
+    def _plan(self, cuts: list[int]) -> list[_Round]:
+        offsets, rank = self.operator.offsets, self.comm.rank
+        edges = self._split(self.first, self.last, 1 + self.dimension // (self.comm.size * _CHUNK))
+        rounds, wanted = [], [[] for _ in cuts[1:]]  # type: list[_Round], list[list[Any]]
+        for number, (first, last) in enumerate(zip(edges[:-1], edges[1:], strict=True)):
+            owners = offsets[cuts].searchsorted(self.operator.reads(first, last), "right") - 1
+            senders = [owner for owner in np.unique(owners).tolist() if owner != rank]
+            size = int(offsets[last] - offsets[first])
+            rounds.append(_Round(first, last, size, senders, []))
+            for sender in senders:
+                wanted[sender].append((number, (rank, first, last, size)))
+        for requests in self.comm.alltoall(wanted):
+            for number, export in requests:
+                rounds[number].exports.append(export)
+        return rounds
+
+    def total(self, value: Any) -> Any:
+        """The sum over the ranks, added in one order so that all get the same bits."""
+        return value if self.comm.size == 1 else sum(self.comm.allgather(value))
+
+    def least(self, values: np.ndarray) -> float:
+        return float(min(self.comm.allgather(values.min(initial=np.inf))))
+
+    def dot(self, left: np.ndarray, right: np.ndarray) -> float:
+        return self.total(float(left @ right))
+
+    def multiply(self, diagonal: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
+        """Set `out` to H·x, and return the Rayleigh quotient of `x`."""
+        coefficients = (0.0, 0.0, -self.operator.amplitude)
+        energy, norm = self._sweep(x, out, diagonal, diagonal, PRODUCT, *coefficients)
+        if self.comm.size > 1:
+            energy, norm = self.total(np.array([energy, norm]))
+        return energy / norm if norm else np.inf
+
+    def relax(
+        self, x: np.ndarray, out: np.ndarray, weight: np.ndarray, source: np.ndarray, *abc: float
+    ) -> None:
+        """out = a·out + b·x + c·weight·(source + T·x)."""
+        self._sweep(x, out, weight, source, RELAX, *abc)
+
+    def matrix(self) -> sparse.csr_array:
+        """This rank's rows of −g·T."""
+        moves = self.operator.moves(self.operator.states(self.first, self.last))
+        shape = (self.size, self.dimension)
+        return -self.operator.amplitude * move_matrix(moves, self.operator.index, shape)
+
+    def _sweep(self, x: np.ndarray, *task: Any) -> tuple[float, float]:
+        sweep, tables, none = self.operator.sweep, self.operator.tables, self._nothing[x.itemsize]
+        if self.comm.size == 1:
+            return sweep(*tables, 0, 0, self.last, x, none, *task)
+
+        def post(number: int) -> tuple[list[Any], list[np.ndarray]]:
+            step = self._rounds[number]
+            buffers = iter(self._buffers[number % 2].view(x.dtype))
+            parts = [next(buffers)[: step.size] for _ in step.senders]
+            requests = list(map(self.comm.Irecv, parts, step.senders))
+            for rank, first, last, size in step.exports:
+                part = next(buffers)[:size]
+                sweep(*tables, self.low, first, last, x, none, part, none, none, EXPORT, *task[-3:])
+                requests.append(self.comm.Isend(part, rank))
+            return requests, parts
+
+        energy = norm = 0.0
+        ahead = post(0)
+        for number, step in enumerate(self._rounds):
+            requests, parts = ahead
+            # One round of slack keeps the ranks from waiting for each other at every chunk.
+            if number + 1 < len(self._rounds):
+                ahead = post(number + 1)
+            for request in requests:
+                request.Wait()
+            for part in parts[1:]:
+                parts[0] += part
+            incoming = parts[0] if parts else none
+            sums = sweep(*tables, self.low, step.first, step.last, x, incoming, *task)
+            energy, norm = energy + sums[0], norm + sums[1]
+        return energy, norm
