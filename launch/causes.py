@@ -1,0 +1,66 @@
+"""One line on why a step failed, from its exit code and the end of its log."""
+
+import re
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from launch.job import CHECKPOINTED, FINAL_CODES
+
+_TAIL = 1 << 16
+_LAUNCHER_NOISE = re.compile(
+    r"(srun|slurmstepd\S*): |=|-{5}|\[(mpiexec|proxy|cli_)|Abort\(|YOUR APPLICATION|"
+    r"This typically refers|Please see the FAQ|application called MPI_Abort"
+)
+_ERROR = re.compile(r"(error( on rank \d+)?|[\w.]*(Error|Exception)): .", re.IGNORECASE)
+# A launcher ends the other ranks after the first has failed, and then mixes their exit codes.
+_FIRST_CODE = re.compile(r"called MPI_Abort\(\w+, (\d+)\)|Exited with exit code (\d+)")
+_HYDRA_SIGNAL = re.compile(r"EXIT STRING: .*\(signal (\d+)\)")
+
+
+def tail(log: Path, offset: int = 0) -> list[str]:
+    """The last lines of a log that are not blank, from `offset` on."""
+    try:
+        with open(log, "rb") as file:
+            file.seek(max(offset, log.stat().st_size - _TAIL))
+            text = file.read(_TAIL).decode(errors="replace")
+    except OSError:
+        return []
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def last_words(lines: list[str]) -> str:
+    """The last error message of the program, or else its last line, or else the launcher's."""
+    own = [line for line in lines if not _LAUNCHER_NOISE.match(line)]
+    errors = [line for line in own if _ERROR.match(line)]
+    launcher = [line for line in lines if "error" in line and "Exited with" not in line]
+    chosen = errors or own or launcher[:1] or [""]
+    return re.sub(r"^error( on rank \d+)?: ", "", chosen[-1], flags=re.IGNORECASE)[:1000]
+
+
+def _killer(code: int, text: str) -> signal.Signals | None:
+    hydra = _HYDRA_SIGNAL.search(text)
+    number = int(hydra[1]) if hydra else -code if code < 0 else code - 128
+    return signal.Signals(number) if number in set(signal.Signals) else None
+
+
+def explain(code: int, log: Path, offset: int) -> tuple[int, str]:
+    """The exit code of the rank that failed first, and the cause."""
+    lines = tail(log, offset)
+    text = "\n".join(lines)
+    if first := _FIRST_CODE.search(text):
+        code = int(first[1] or first[2])
+    elif killer := _killer(code, text):
+        hint = ", perhaps for lack of memory" if killer == signal.SIGKILL else ""
+        if re.search(r"oom.kill|Out Of Memory", text):
+            hint = " for lack of memory"
+        return 128 + killer, f"killed by {killer.name}{hint}"
+    words = last_words(lines)
+    with suppress(OSError):
+        # The message about a full disk may itself have found no room in the log.
+        if code != CHECKPOINTED and shutil.disk_usage(log.parent).free < _TAIL:
+            return code, f"the disk of {log.parent} is full" + (f": {words}" if words else "")
+    if words and code in FINAL_CODES:
+        return code, words
+    return code, f"{words} (exit code {code})" if words else f"exit code {code}"
