@@ -9,6 +9,7 @@ contiguous run of elements.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -104,6 +105,11 @@ class FermionOperator(TiledOperator):
         out = np.empty(self.offsets[last] - self.offsets[first], np.int64)
         self._spread(self._rows.states << self._cut, self._columns.states, 0, first, last, out)
         return out
+
+    @cached_property
+    def ascending(self) -> np.ndarray:
+        """The indices that put a whole vector in the order of a wave function."""
+        return self.states(0, len(self.offsets) - 1).argsort()
 
     def index(self, states: np.ndarray) -> np.ndarray:
         column = self._columns.index(states & (1 << self._cut) - 1)

@@ -1,0 +1,1 @@
+"""Exact diagonalisation with SLEPc, for the Ising ring and for spinless fermions."""

@@ -1,0 +1,193 @@
+"""The lowest eigenpair of a distributed operator, by SLEPc, judged by its true residual."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from solvers.ed.method import Ed
+from solvers.ed.petsc import PETSc, SLEPc, communicator
+from solvers.ed.preconditioner import Preconditioner, aligned
+from solvers.operators.share import Share
+from solvers.runtime import memory
+from solvers.runtime.progress import heartbeat
+
+_LEAN_ITERATIONS = 30
+_WIDEST_SUBSPACE = 24
+_PRECONDITIONED = ("rqcg", "gd", "jd", "lobpcg")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The Rayleigh quotient θ of a unit vector x, and ‖Hx − θx‖."""
+
+    energy: float
+    residual: float
+
+
+class _Shell:
+    """What PETSc calls back: the product, the preconditioner and the monitor."""
+
+    def __init__(self, share: Share, diagonal: np.ndarray, inverse: Preconditioner) -> None:
+        self.share, self.diagonal, self.inverse = share, diagonal, inverse
+        self.excluded: Sequence[np.ndarray] = ()
+        self.latest = Estimate(math.nan, math.inf)
+
+    def mult(self, matrix: Any, x: Any, y: Any) -> None:
+        quotient = self.share.multiply(self.diagonal, x.array_r, y.array_w)
+        self.inverse.ceiling = min(self.inverse.ceiling, quotient)
+
+    multTranspose = mult
+
+    def apply(self, pc: Any, x: Any, y: Any) -> None:
+        self.inverse.apply(x.array_r, x.norm(), y.array_w)
+        self.exclude(y.array_w, self.inverse.workspace)
+
+    def exclude(self, vector: np.ndarray, scratch: np.ndarray | None = None) -> None:
+        for other in self.excluded:
+            vector -= np.multiply(other, self.share.dot(other, vector), out=scratch)
+
+    def monitor(self, eps: Any, step: int, done: int, values: Any, errors: Any) -> None:
+        if len(values):
+            self.latest = Estimate(values[0].real, errors[0])
+        if self.share.dimension >> 20:
+            heartbeat()
+
+
+class Eigensolver:
+    """SLEPc on H = D − g·T, for one diagonal after another. All methods are collective.
+
+    It starts with Rayleigh-quotient conjugate gradients, which keep five vectors. A cluster of
+    nearly equal levels stalls them, and then Davidson's method resolves it in a subspace. A user's
+    choice of solver or iteration limit replaces both.
+    """
+
+    def __init__(self, share: Share, method: Ed, bottom: float, degree: int) -> None:
+        self.share, self._method = share, method
+        self.diagonal = aligned(share.size)
+        """D: fill it in, then call `load`."""
+        self._inverse = Preconditioner(share, self.diagonal, bottom, degree)
+        self._shell = _Shell(share, self.diagonal, self._inverse)
+        self.workspace = self._inverse.workspace
+        """A spare vector. `lowest` may be given it, and overwrites it in any case."""
+        self._comm, self._sizes = communicator(share.comm), (share.size, share.dimension)
+        if method.assembled:
+            rows = share.matrix() + sparse.eye_array(share.size, share.dimension, k=share.low)
+            self._matrix = PETSc.Mat().createAIJ(
+                (self._sizes, self._sizes),
+                csr=(*(a.astype(PETSc.IntType) for a in (rows.indptr, rows.indices)), rows.data),
+                comm=self._comm,
+            )
+        else:
+            self._matrix = PETSc.Mat().createPython((self._sizes,) * 2, self._shell, self._comm)
+            self._matrix.setUp()
+        given = PETSc.Options().hasName
+        self._custom = method.assembled or any(map(given, ("eps_type", "eps_max_it")))
+        self._limit = PETSc.Options().getInt("eps_max_it", method.max_iterations)
+        self._tuned = not self._custom and not any(
+            name.startswith(("eps_", "st_")) for name in PETSc.Options().getAll()
+        )
+        default = "krylovschur" if method.assembled else "rqcg"
+        self._eps = self._create(PETSc.Options().getString("eps_type", default))
+
+    def _create(self, kind: str, width: int = 0) -> Any:
+        eps = SLEPc.EPS().create(self._comm)
+        eps.setOperators(self._matrix)
+        eps.setProblemType(SLEPc.EPS.ProblemType.HEP)
+        eps.setType(kind)
+        eps.setWhichEigenpairs(SLEPc.EPS.Which.SMALLEST_REAL)
+        eps.setConvergenceTest(SLEPc.EPS.Conv.ABS)
+        eps.setMonitor(self._shell.monitor)
+        if kind == "rqcg":
+            eps.setDimensions(1, 1)
+            eps.setRQCGReset(int(__import__("os").environ.get("RES",2)))
+        elif width:
+            eps.setDimensions(1, width)
+            eps.setGDRestart(width // 2, 1)
+            eps.setGDInitialSize(1)
+        if kind in _PRECONDITIONED and not self._method.assembled:
+            eps.getST().setType(SLEPc.ST.Type.PRECOND)
+            eps.getST().setPreconditionerMat(self._matrix)
+            if kind != "jd":
+                eps.getST().getKSP().setType(PETSc.KSP.Type.PREONLY)
+            pc = eps.getST().getKSP().getPC()
+            pc.setType(PETSc.PC.Type.PYTHON)
+            pc.setPythonContext(self._shell)
+        eps.setFromOptions()
+        return eps
+
+    def load(self) -> float:
+        """Take up a new `diagonal`, and return its least element."""
+        self._inverse.floor, self._inverse.ceiling = self.share.least(self.diagonal), math.inf
+        if self._method.assembled:
+            self._matrix.setDiagonal(self._wrap(self.diagonal))
+            self._eps.setOperators(self._matrix)
+        return self._inverse.floor
+
+    def lowest(
+        self,
+        vector: np.ndarray,
+        residual: float,
+        excluded: Sequence[np.ndarray] = (),
+        steps: int | None = None,
+    ) -> Estimate:
+        """Improve `vector` in place, orthogonally to `excluded`, until it has the given residual.
+
+        The result says what was reached. The default solver stops early after `steps` steps.
+        """
+        self._shell.excluded = excluded
+        if self._custom:
+            found = self._run(self._eps, vector, residual, self._limit)
+            # Some solvers test an estimate, or the residual of a transformed problem.
+            if found.residual > residual and self._eps.getConvergedReason() > 0:
+                found = self._run(self._eps, vector, residual**2 / found.residual / 10, self._limit)
+            return found
+        lean = min(self._limit, _LEAN_ITERATIONS if steps is None else steps + 1)
+        found = self._run(self._eps, vector, residual, lean)
+        if steps is not None or not residual < found.residual < math.inf or lean == self._limit:
+            return found
+        if (width := self._affordable_width()) < 4:
+            return self._run(self._eps, vector, residual, self._limit - lean)
+        eps = self._create("gd", width)
+        try:
+            return self._run(eps, vector, residual / 2, self._limit - lean)
+        finally:
+            eps.destroy()
+
+    def _affordable_width(self) -> int:
+        """Davidson's method keeps two vectors for each of its subspace, and about eight more."""
+        fitting = memory.available(self.share.comm.size) // (10 * self.share.size + 1)
+        width = min((fitting - 8) // 2, _WIDEST_SUBSPACE)
+        return min(self.share.comm.allgather(width))
+
+    def _run(self, eps: Any, vector: np.ndarray, residual: float, limit: int) -> Estimate:
+        self._shell.exclude(vector)
+        eps.setTolerances(residual, limit)
+        start = self._wrap(vector)
+        eps.setInitialSpace(start)
+        if self._shell.excluded:
+            eps.setDeflationSpace([self._wrap(other) for other in self._shell.excluded])
+        eps.solve()
+        if eps.getConverged():
+            eps.getEigenvector(0, start)
+        else:
+            eps.getBV().copyVec(0, start)
+        if self._tuned and eps is self._eps:
+            return self._shell.latest  # this solver computes the true residual at every step
+        return self.examine(vector)
+
+    def examine(self, vector: np.ndarray) -> Estimate:
+        """Normalise `vector` and measure its residual with a fresh product."""
+        vector /= math.sqrt(self.share.dot(vector, vector))
+        image = np.empty_like(vector)
+        energy = self.share.multiply(self.diagonal, vector, image)
+        self._wrap(image).axpy(-energy, self._wrap(vector))
+        return Estimate(energy, math.sqrt(self.share.dot(image, image)))
+
+    def _wrap(self, array: np.ndarray) -> Any:
+        return PETSc.Vec().createWithArray(array, self._sizes, comm=self._comm)

@@ -1,0 +1,120 @@
+"""The settings and costs of exact diagonalisation."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from typing import ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from solvers.method import Column, Method, Solver, fermion_columns
+from solvers.runtime.mpi import Comm
+from solvers.systems import Fermions, Ising
+
+DENSE_STATES = 128
+"""Up to this dimension LAPACK is quicker than any iteration, and needs no PETSc."""
+
+_MOST_SITES = 62
+_BUFFER_BYTES = 32 << 20
+
+
+class Ed(Method):
+    """What the two systems share."""
+
+    name: ClassVar[str] = "ed"
+    distributed: ClassVar[bool] = True
+    limits: ClassVar[frozenset[str]] = frozenset({"max_iterations", "petsc", "assembled"})
+
+    max_iterations: int = Field(default=2000, ge=1, le=10**9)
+    """The most iterations of SLEPc for one eigenvector."""
+    petsc: str = ""
+    """Options for PETSc and SLEPc, written as in PETSC_OPTIONS."""
+    assembled: bool = False
+    """Whether to store H as an AIJ matrix, for solvers that need its entries."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.system.width > _MOST_SITES:
+            raise ValueError(
+                f"ed takes at most {_MOST_SITES} sites, not {self.system.width}: "
+                "use another --method"
+            )
+        if self.petsc.strip()[:1] not in ("", "-"):
+            raise ValueError(f"petsc must read like '-eps_type gd', not {self.petsc!r}")
+        return self
+
+    @property
+    @abstractmethod
+    def dimension(self) -> int:
+        """The length of a state vector."""
+
+    def _memory(self, vectors: float, ranks: int) -> int:
+        if self.dimension <= DENSE_STATES:
+            return 1 << 20
+        if self.assembled:  # a Krylov subspace, the matrix, and the lists it is built from
+            vectors += 20 + 9 * self.system.width
+        return int(8 * vectors * self.dimension) // ranks + _BUFFER_BYTES * (ranks > 1)
+
+
+class IsingEd(Ed):
+    """The ground-state energy in the sector that is even under a global spin flip."""
+
+    default_tolerance: ClassVar[float] = 1e-10
+
+    system: Ising
+
+    @property
+    def dimension(self) -> int:
+        return 1 << self.system.sites - 1
+
+    def seconds(self) -> float:
+        return 4e-4 + 1e-8 * self.system.sites * self.dimension
+
+    def memory(self, ranks: int = 1) -> int:
+        return self._memory(7, ranks)
+
+    def solver(self, comm: Comm) -> Solver:
+        if self.dimension <= DENSE_STATES:
+            from solvers.ed.dense import DenseIsing
+
+            return DenseIsing(self)
+        from solvers.ed.ising import IsingSolver
+
+        return IsingSolver(self, comm)
+
+
+class FermionEd(Ed):
+    """The ground state of a particle number, with its density and correlations."""
+
+    default_tolerance: ClassVar[float] = 1e-7
+
+    system: Fermions
+
+    @property
+    def dimension(self) -> int:
+        return math.comb(self.system.sites, self.system.sectors[0])
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        columns = {**super().columns, **fermion_columns(self.system)}
+        if self.wavefunction:
+            columns["wavefunction"] = Column((self.dimension,), of_state=True)
+        return columns
+
+    def seconds(self) -> float:
+        effort = sum(1 if particles % 2 else 2 for particles in self.system.sectors)
+        overhead = 3e-4 if self.dimension <= DENSE_STATES else 1e-3
+        return effort * (overhead + 2e-8 * self.system.sites * self.dimension)
+
+    def memory(self, ranks: int = 1) -> int:
+        sites, sectors = self.system.sites, self.system.sectors
+        half = (sites + 1) // 2
+        half_states = sum(math.comb(half, k) for k in range(min(sectors[0], sites - sectors[0]) + 1))
+        gathered = 32 * self.dimension * self.wavefunction
+        return self._memory(14 * len(sectors), ranks) + 64 * sites * half_states + gathered
+
+    def solver(self, comm: Comm) -> Solver:
+        from solvers.ed.fermions import FermionSolver
+
+        return FermionSolver(self, comm)

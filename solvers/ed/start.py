@@ -1,0 +1,28 @@
+"""Start vectors."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, error_model="numpy")
+def boltzmann(diagonal: np.ndarray, floor: float, beta: float, out: np.ndarray) -> None:
+    """Roughly exp(−β (D − floor)): positive, and largest on the classical ground states.
+
+    It is a power of a rational function, which vectorises and cannot underflow in a square.
+    """
+    for i in range(len(out)):
+        value = 1 / (1 + min(beta * (diagonal[i] - floor), 60.0) * (1 / 64))
+        for _ in range(6):
+            value *= value
+        out[i] = value
+
+
+@njit(cache=True)
+def noise(low: int, seed: int, out: np.ndarray) -> None:
+    """Numbers in [−1, 1) that depend on the seed and an element's index, not on who holds it."""
+    for i in range(len(out)):
+        bits = np.uint64(low + i + (seed << 48)) * np.uint64(0x9E3779B97F4A7C15)
+        bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
+        out[i] = np.int32(bits >> np.uint64(32)) * 2.0**-31
