@@ -1,0 +1,1 @@
+"""Self-learning projective quantum Monte Carlo for Ising rings."""

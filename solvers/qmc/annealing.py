@@ -1,0 +1,90 @@
+"""Where the walkers start: in the lowest valleys, found by population annealing.
+
+At small Γ walkers cannot cross between valleys, so projection can only choose among those that
+they start in. The annealed energy is the classical one plus each spin's zero-point shift in its
+local field h, −(√(h² + 1) − |h|), which ranks the valleys correctly to second order in Γ.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from solvers.qmc.lanes import LANES, absolute, block, draw, exp, load, spread, sqrt, store
+from solvers.qmc.population import Population
+from solvers.qmc.ring import Ring
+from solvers.runtime.progress import heartbeat
+
+REPLICAS = 1024
+COLDEST = 0.2
+"""In units of Γ: warm enough to keep valleys whose order the higher terms could change."""
+_STEPS_PER_E_FOLD = 8
+
+
+def anneal(ring: Ring, population: Population, count: int) -> None:
+    """Cool a population of random states, and keep `count` of them."""
+    hottest = max(ring.strongest_fields.mean(), 2 * COLDEST)
+    steps = round(_STEPS_PER_E_FOLD * np.log(hottest / COLDEST))
+    # Once Γ rivals the couplings the walkers find the valleys by themselves.
+    sweeps = int(np.ceil(ring.sites / 8 * min(1.0, hottest / 10) ** 2))
+    betas = 1 / np.geomspace(hottest, COLDEST, steps)
+    for beta, rise in zip(betas, np.diff(betas, append=betas[-1]), strict=True):
+        energies = np.empty(len(population.walkers))
+        _sweep(ring, population.walkers, beta, sweeps, population.counter(), energies)
+        energies = population.gather(energies)
+        population.resample(np.exp(rise * (energies.min() - energies)), None if rise else count)
+        heartbeat()
+
+
+@njit(inline="always")
+def _shift(field: Any) -> Any:
+    return absolute(field) - sqrt(field * field + 1.0)
+
+
+@njit(cache=True, error_model="numpy")
+def _sweep(
+    ring: Ring,
+    walkers: np.ndarray,
+    beta: float,
+    sweeps: int,
+    counter: np.ndarray,
+    energies: np.ndarray,
+) -> None:
+    """Heat-bath sweeps over every walker, which leave its annealed energy in `energies`."""
+    count, sites = walkers.shape
+    neighbours, couplings = ring
+    spins, fields, chance = block(sites), block(sites), block(2)
+    for first in range(0, count, LANES):
+        width = min(LANES, count - first)
+        for lane in range(width):
+            for j in range(sites):
+                spins[j, lane] = walkers[first + lane, j]
+        for j in range(sites):
+            field = spread(0.0)
+            for k in range(neighbours.shape[1]):
+                field += couplings[j, k] * load(spins, neighbours[j, k])
+            store(fields, j, field)
+        for step in range(sweeps * sites):
+            j = step % sites
+            if step % 2 == 0:
+                draw(counter, chance)
+            change = -2.0 * load(spins, j)
+            cost = 0.0 - change * load(fields, j)
+            for k in range(neighbours.shape[1]):
+                field = load(fields, neighbours[j, k])
+                cost += _shift(field + couplings[j, k] * change) - _shift(field)
+            change *= load(chance, step % 2) * (1.0 + exp(beta * cost)) < 1.0
+            store(spins, j, load(spins, j) + change)
+            for k in range(neighbours.shape[1]):
+                other = neighbours[j, k]
+                store(fields, other, load(fields, other) + couplings[j, k] * change)
+        energy = spread(0.0)
+        for j in range(sites):
+            energy += _shift(load(fields, j)) - 0.5 * load(fields, j) * load(spins, j)
+        store(chance, 0, energy)
+        for lane in range(width):
+            energies[first + lane] = chance[0, lane]
+            for j in range(sites):
+                walkers[first + lane, j] = spins[j, lane]

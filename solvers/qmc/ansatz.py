@@ -1,0 +1,72 @@
+"""Which terms each kind of guide has for an instance, and their values before learning."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from solvers.qmc.guide import Guide
+from solvers.qmc.ring import Ring
+
+_PARTNERS = 12
+_LOCAL_SITES = 13
+_SITES_PER_DOMAIN_UNIT = 16
+_DOMAIN_SITES = 50
+_OWN = 0.5
+
+
+def first_guide(kind: str, ring: Ring, walkers: np.ndarray, rng: np.random.Generator) -> Guide:
+    """The guide to start from. `walkers` are the whole annealed population."""
+    sites = ring.sites
+    no_pairs, no_units = np.full((sites, sites), np.nan), np.empty((0, sites))
+    if kind == "none":
+        return Guide.of(no_pairs, no_units)
+    pair = _perturbative_pairs(ring)
+    if kind == "rbm":
+        noise = rng.normal(0, 0.02, pair.shape)
+        return Guide.of(no_pairs, _OWN * np.eye(sites) + 2 * pair + noise, root=True)
+    order = _ranks(_influence(ring))
+    paired = (order + order.T <= 2 * _PARTNERS) & ~np.eye(sites, dtype=bool)
+    if kind == "pair":
+        return Guide.of(np.where(paired, pair, np.nan), no_units)
+    near = order < _LOCAL_SITES
+    local = near * (0.8 * np.eye(sites) + pair + rng.normal(0, 0.02, pair.shape))
+    pair -= local.T @ local / 2  # ln cosh θ starts as θ²/2, which the pairs already hold
+    units = np.r_[np.where(near, local, np.nan), _domain_units(walkers, rng)]
+    return Guide.of(np.where(paired, pair, np.nan), units)
+
+
+def _perturbative_pairs(ring: Ring) -> np.ndarray:
+    """A = J/4 for weak couplings, and a flip ratio near 1/h against a strong local field h."""
+    fields = np.maximum(ring.strongest_fields, 1e-9)
+    response = np.arcsinh(fields / 2) / (2 * fields)
+    return ring.matrix() * (response[:, None] + response) / 2
+
+
+def _influence(ring: Ring) -> np.ndarray:
+    """How strongly two sites are linked: a sum over paths, damped at each bond."""
+    scale = np.sqrt(np.maximum(ring.strongest_fields, 1e-9))
+    paths = np.linalg.inv(np.eye(ring.sites) - 0.9 * abs(ring.matrix()) / np.outer(scale, scale))
+    return paths / np.sqrt(np.outer(paths.diagonal(), paths.diagonal()))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Each entry's place within its row, from 0 for the largest."""
+    return np.argsort(np.argsort(-values, kind="stable"), kind="stable")
+
+
+def _domain_units(walkers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Wide units along the main patterns of the walkers' spin correlations.
+
+    Such a unit saturates at the sign of a domain's order. That gives each spin its own mean field
+    without breaking the symmetry, which pairs can imitate only by linking all sites.
+    """
+    count, sites = walkers.shape
+    correlations = walkers.T.astype(float) @ walkers / count
+    patterns = []
+    for _ in range(max(2, sites // _SITES_PER_DOMAIN_UNIT)):
+        pivot = np.argmax((correlations**2).sum(axis=0))
+        patterns.append(correlations[pivot] / np.sqrt(correlations[pivot, pivot] + 1e-6))
+        correlations -= np.outer(patterns[-1], patterns[-1])
+    units = 0.1 * np.array(patterns) + rng.normal(0, 0.02, (len(patterns), sites))
+    units[1:][_ranks(abs(units[1:])) >= _DOMAIN_SITES] = np.nan
+    return units

@@ -1,0 +1,78 @@
+"""One stint of self-learning: project, then refit the guide to the states that were visited."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.qmc.fitting import lower_energy, raise_likelihood
+from solvers.qmc.guide import Guide
+from solvers.qmc.lanes import LANES
+from solvers.qmc.population import Generation, Population
+from solvers.qmc.propagator import STRIDE
+from solvers.qmc.ring import Ring
+
+WALKERS = 256
+FLIPS_PER_SPIN = 0.75
+"""In one stint, by each walker."""
+_WARM_UP_STINTS = 8
+
+
+class Recipe(NamedTuple):
+    """How a kind of guide is taught."""
+
+    stints: int
+    """Of the first course."""
+    rate: float
+    """Adam's largest step in the first course."""
+    steps: int = 16
+    """Of Adam, in a stint."""
+    apart: float = 0.15
+    """The share of the first course without resampling, while the weights are still mostly noise
+    and would wipe out valleys at random."""
+    gibbs_steps: int = 1
+
+
+RECIPES = {
+    "hybrid": Recipe(stints=128, rate=0.005),
+    "pair": Recipe(stints=64, rate=0.004),
+    "rbm": Recipe(stints=256, rate=0.004, steps=8, apart=0.05),
+    "none": Recipe(stints=0, rate=0.0),
+}
+
+
+def learning_rate(recipe: Recipe, stint: int, stints: int) -> float:
+    """Rises briefly and then falls to zero. A longer course starts lower, as noise limits it."""
+    peak = recipe.rate * (recipe.stints / stints) ** 0.25
+    return peak * min((stint + 1) / _WARM_UP_STINTS, (1 - stint / stints) ** 1.5)
+
+
+def trail_blocks(ring: Ring, population: Population) -> int:
+    """Room for the states of one stint on this rank."""
+    flips = FLIPS_PER_SPIN * ring.sites * len(population.walkers)
+    return int(2 * flips / (STRIDE * LANES)) + 8
+
+
+def refit(
+    guide: Guide,
+    moments: np.ndarray,
+    population: Population,
+    generation: Generation,
+    recipe: Recipe,
+    rate: float,
+) -> None:
+    """Each rank takes Adam steps on its own walkers' states, and then all adopt the average."""
+    trail, rng = generation.trail, np.random.default_rng(population.counter())
+    steps = min(recipe.steps, len(trail.spins))
+    if steps:
+        batches = rng.permutation(len(trail.spins))[: len(trail.spins) // steps * steps]
+        batches = batches.reshape(steps, -1)
+        if guide.root:
+            trail.dwell[:] *= generation.weights[trail.walker]
+            raise_likelihood(guide, moments, trail, batches, rate, rng, recipe.gibbs_steps)
+        else:
+            lower_energy(guide, moments, trail, batches, rate)
+    if population.comm.size > 1:
+        average = population.sum(np.vstack([guide.parameters, moments])) / population.comm.size
+        guide.parameters[:], moments[:] = average[0], average[1:]

@@ -1,0 +1,124 @@
+"""Importance-sampled projection in continuous imaginary time."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from solvers.qmc.guide import Guide, flip_ratios, tabulate
+from solvers.qmc.lanes import LANES, block, draw, load, log, spread, store
+from solvers.qmc.ring import Ring
+
+STRIDE = 3
+"""Flips between recorded states. Odd, as at small Γ every second state is a brief excitation."""
+
+
+class Trail(NamedTuple):
+    """States that walkers passed through, in blocks with one column for each lane."""
+
+    spins: np.ndarray
+    """(blocks, sites, LANES)."""
+    diagonal: np.ndarray
+    """(blocks, LANES): the classical energy less the reference energy."""
+    dwell: np.ndarray
+    """(blocks, LANES): the mean stay, which is the state's weight; 0 for an idle lane."""
+    walker: np.ndarray
+
+    @classmethod
+    def blank(cls, blocks: int, sites: int) -> Trail:
+        shape = (blocks, LANES)
+        spins = np.empty((blocks, sites, LANES), np.float32)
+        return cls(spins, np.empty(shape), np.empty(shape, np.float32), np.empty(shape, np.int64))
+
+
+@njit(cache=True, error_model="numpy")
+def propagate(
+    ring: Ring,
+    guide: Guide,
+    walkers: np.ndarray,
+    duration: float,
+    reference: float,
+    counter: np.ndarray,
+    trail: Trail,
+    moments: np.ndarray,
+    flips: np.ndarray,
+) -> int:
+    """Advance `walkers` (walkers, sites) by `duration`, and return the blocks put in `trail`.
+
+    Spin j flips at the rate r_j = ψ(s with j flipped)/ψ(s), and the local energy is the classical
+    one less Σ r_j. With δ the local energy less `reference`, ∫δ dτ and ∫δ² dτ are added to each
+    walker's row of `moments`; its weight is exp(−∫δ dτ). `flips` counts for each site.
+
+    Each lane keeps its own clock and makes one flip a step. It takes the next walker when its own
+    has arrived. Energies and times are in double precision, and rates in single.
+    """
+    count, sites = walkers.shape
+    neighbours, couplings = ring
+    tables = tabulate(guide)
+    spins, ratios, units = block(sites), block(sites + 1), block(len(guide.unit_start) - 1)
+    chance = block(2)
+    owner = np.empty(LANES, np.int64)
+    remaining, diagonal = np.empty(LANES, np.float64), np.empty(LANES, np.float64)
+    for lane in range(LANES):
+        owner[lane], diagonal[lane] = -1, 0.0
+    started = arrived = steps = recorded = 0
+    while arrived < count:
+        if started < count and started - arrived < LANES:
+            for lane in range(LANES):
+                if owner[lane] < 0 and started < count:
+                    energy = 0.0
+                    for j in range(sites):
+                        spins[j, lane] = walkers[started, j]
+                        for k in range(neighbours.shape[1]):
+                            aligned = walkers[started, j] * walkers[started, neighbours[j, k]]
+                            energy -= couplings[j, k] * aligned
+                    owner[lane], remaining[lane] = started, duration
+                    diagonal[lane] = energy / 2 - reference
+                    started += 1
+
+        flip_ratios(guide, tables, spins, units, ratios)
+        steps += 1
+        if steps % STRIDE == 0 and recorded < len(trail.spins):
+            for j in range(sites):
+                store(trail.spins, recorded * sites + j, load(spins, j))
+            for lane in range(LANES):
+                trail.diagonal[recorded, lane] = diagonal[lane]
+                trail.dwell[recorded, lane] = (owner[lane] >= 0) / ratios[sites, lane]
+                trail.walker[recorded, lane] = owner[lane]
+            recorded += 1
+
+        draw(counter, chance)
+        threshold = load(chance, 0) * load(ratios, sites)
+        cumulative, chosen = spread(0.0), spread(0.0)
+        for j in range(sites - 1):
+            cumulative += load(ratios, j)
+            chosen += cumulative < threshold
+        store(chance, 0, chosen)
+        store(chance, 1, 0.0 - log(load(chance, 1)) / load(ratios, sites))
+
+        for lane in range(LANES):
+            if owner[lane] < 0:
+                continue
+            walker = np.uint64(owner[lane])
+            excess = diagonal[lane] - ratios[sites, lane]
+            stay = np.float64(chance[1, lane])
+            if stay < remaining[lane]:
+                remaining[lane] -= stay
+                site = np.uint32(chance[0, lane])
+                field = 0.0
+                for k in range(neighbours.shape[1]):
+                    field += couplings[site, k] * spins[neighbours[site, k], lane]
+                diagonal[lane] += 2 * field * spins[site, lane]
+                spins[site, lane] = -spins[site, lane]
+                flips[site] += 1
+            else:
+                stay = remaining[lane]
+                for j in range(sites):
+                    walkers[walker, j] = spins[j, lane]
+                owner[lane] = -1
+                arrived += 1
+            moments[walker, 0] += stay * excess
+            moments[walker, 1] += stay * excess * excess
+    return recorded
