@@ -15,7 +15,8 @@ _LAUNCHER_NOISE = re.compile(
 )
 _ERROR = re.compile(r"(error( on rank \d+)?|[\w.]*(Error|Exception)): .", re.IGNORECASE)
 # A launcher ends the other ranks after the first has failed, and then mixes their exit codes.
-_FIRST_CODE = re.compile(r"called MPI_Abort\(\w+, (\d+)\)|Exited with exit code (\d+)")
+_ABORT = re.compile(r"called MPI_Abort\([^,]+, (\d+)\)")
+_SRUN_END = re.compile(r"srun: error: \S+: tasks? [\d,-]+: (?:Exited with exit code (\d+)|(.*))")
 _HYDRA_SIGNAL = re.compile(r"EXIT STRING: .*\(signal (\d+)\)")
 
 
@@ -39,23 +40,33 @@ def last_words(lines: list[str]) -> str:
     return re.sub(r"^error( on rank \d+)?: ", "", chosen[-1], flags=re.IGNORECASE)[:1000]
 
 
-def _killer(code: int, text: str) -> signal.Signals | None:
-    hydra = _HYDRA_SIGNAL.search(text)
-    number = int(hydra[1]) if hydra else -code if code < 0 else code - 128
-    return signal.Signals(number) if number in set(signal.Signals) else None
+def _first_end(code: int, text: str) -> int:
+    """As a shell would put it: 128 plus the number of a signal."""
+    if abort := _ABORT.search(text):
+        return int(abort[1])
+    if end := _SRUN_END.search(text):
+        if end[1]:
+            return int(end[1])
+        for number in signal.Signals:
+            if end[2].startswith(signal.strsignal(number) or number.name):
+                return 128 + number
+    if hydra := _HYDRA_SIGNAL.search(text):
+        return 128 + int(hydra[1])
+    return 128 - code if code < 0 else code
 
 
 def explain(code: int, log: Path, offset: int) -> tuple[int, str]:
     """The exit code of the rank that failed first, and the cause."""
     lines = tail(log, offset)
     text = "\n".join(lines)
-    if first := _FIRST_CODE.search(text):
-        code = int(first[1] or first[2])
-    elif killer := _killer(code, text):
-        hint = ", perhaps for lack of memory" if killer == signal.SIGKILL else ""
-        if re.search(r"oom.kill|Out Of Memory", text):
-            hint = " for lack of memory"
-        return 128 + killer, f"killed by {killer.name}{hint}"
+    code = _first_end(code, text)
+    if re.search(r"oom.kill|Out Of Memory", text):
+        return 128 + signal.SIGKILL, "killed for lack of memory"
+    if "assert (!closed) failed" in text:  # all that MPICH's mpiexec says when its proxy dies
+        return code, "mpiexec lost its ranks, which were killed"
+    if code - 128 in set(signal.Signals):
+        hint = ", perhaps for lack of memory" if code - 128 == signal.SIGKILL else ""
+        return code, f"killed by {signal.Signals(code - 128).name}{hint}"
     words = last_words(lines)
     with suppress(OSError):
         # The message about a full disk may itself have found no room in the log.

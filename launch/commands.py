@@ -96,7 +96,7 @@ def command_line(
     site = capacity.site
     argv = [str(word) for word in job.argv]
     if cache := _cache_root(site):
-        argv = ["/bin/sh", "-c", _PER_CPU_CACHE, "rank", str(cache), *argv]
+        argv = ["/bin/sh", "-c", _PER_CPU_CACHE, "sh", str(cache), *argv]
     if site.launcher == "srun":
         argv = [*_srun(site, job, claim, hosts), *argv]
     else:

@@ -89,4 +89,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "watch":
         watch(*sys.argv[2:])
     else:
-        sweep(sys.argv[2])
+        sweep(sys.argv[2], grace=120)  # or until SLURM loses patience

@@ -1,0 +1,105 @@
+"""Planning, which needs neither SLURM nor Parsl."""
+
+import math
+import subprocess
+import sys
+
+import pytest
+
+from launch import Capacity, Job, LaunchError, machine, slurm
+from launch.configs import driver_address
+from site_configs import load
+from tests.support.launching import ROOT, write_site
+
+GB = 2**30
+
+
+def job(**fields):
+    return Job("big", ["true"], "log", **fields)
+
+
+@pytest.fixture(scope="module")
+def gpu_cluster():
+    return Capacity("example-gpu-cluster")
+
+
+def test_limits_of_a_cluster(gpu_cluster):
+    assert (gpu_cluster.widest("solver"), gpu_cluster.cores("solver")) == (224, 8 * 224)
+    assert gpu_cluster.widest("training") == 4
+    assert gpu_cluster.seconds("training") == 4 * 3600 - 120
+    assert gpu_cluster.memory("solver", 1) == 480 * GB
+    assert gpu_cluster.memory("solver", 2) == 960 * GB
+    for ranks in (1, 3, 224):
+        gpu_cluster.check(job(ranks=ranks, memory=gpu_cluster.memory("solver", ranks)))
+
+
+def test_a_job_takes_the_fewest_nodes_that_hold_it(gpu_cluster):
+    assert gpu_cluster.claim(job(ranks=112)).nodes == 1
+    assert gpu_cluster.claim(job(ranks=113)).nodes == 2
+    assert gpu_cluster.claim(job(ranks=2, memory=500 * GB)).nodes == 2
+    room = gpu_cluster.claim(job(ranks=3, kind="training")).room
+    assert (room.cores, room.gpus) == (24, 3)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"ranks": 225}, "needs 225 ranks of 1 core, .* room for 224"),
+        ({"ranks": 5, "kind": "training"}, "and one GPU, .* room for 4: raise gpus_per_node"),
+        ({"memory": 500 * GB}, r"needs 500\.0 GiB of memory on 1 rank, .* 480\.0 GiB"),
+        ({"ranks": 3, "nodes": 3}, "needs 3 nodes, .* has 2: raise nodes_per_block"),
+    ],
+)
+def test_a_job_that_can_never_fit_is_refused_with_the_reason(gpu_cluster, fields, message):
+    with pytest.raises(LaunchError, match=f"big .*{message}"):
+        gpu_cluster.check(job(**fields))
+
+
+def test_each_pool_has_its_batch_script(gpu_cluster):
+    scripts = gpu_cluster.batch_scripts()
+    assert "#SBATCH --partition=cpu\n#SBATCH --time=1-00:00:00\n" in scripts["solver"]
+    assert "--gpus" not in scripts["solver"] and "module load" not in scripts["solver"]
+    for line in ("--account=my-project", "--qos=normal", "--gpus-per-node=4", "--mem=491520M"):
+        assert f"#SBATCH {line}\n" in scripts["training"]
+    assert "\nmodule load cuda\n" in scripts["training"]
+    assert Capacity("local").batch_scripts() == {}
+
+
+def test_the_generic_site_can_be_planned_without_slurm(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "assumed" in Capacity("slurm").describe()
+
+
+def test_without_mpi_a_task_has_one_rank(monkeypatch):
+    monkeypatch.setattr(machine, "find_mpiexec", lambda: None)
+    capacity = Capacity("local")
+    assert (capacity.mpi, capacity.widest("solver"), capacity.widest("training")) == (False, 1, 1)
+    with pytest.raises(LaunchError, match=r"no mpiexec: .*make setup"):
+        capacity.check(job(ranks=2))
+
+
+@pytest.mark.parametrize(
+    ("site", "variable"), [("slurm-loopback", "SLURM_CONF"), ("allocation", "SLURM_JOB_NODELIST")]
+)
+def test_a_site_out_of_its_place_says_what_is_missing(monkeypatch, site, variable):
+    monkeypatch.delenv(variable, raising=False)
+    with pytest.raises(LaunchError, match=variable):
+        Capacity(site)
+
+
+def test_the_driver_listens_on_the_sites_interface(tmp_path):
+    text = 'scheduler = "slurm"\ninterface = "{}"'
+    assert driver_address(load(write_site(tmp_path, text.format("lo")))) == "127.0.0.1"
+    with pytest.raises(LaunchError, match=r"no network interface 'ib9': .* one of .*lo"):
+        driver_address(load(write_site(tmp_path, text.format("ib9"))))
+
+
+def test_slurms_notations():
+    assert slurm.parse_cpus_per_node("72(x2),36") == [72, 72, 36]
+    left = map(slurm.parse_time_left, ["0:59", "1:00:01", "2-00:00:00", "UNLIMITED", "INVALID"])
+    assert list(left) == [59, 3601, 172800, math.inf, 0]
+
+
+def test_planning_does_not_import_parsl():
+    code = "import sys, launch; launch.Capacity().describe(); sys.exit('parsl' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
