@@ -11,11 +11,11 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from pydantic import Field
 
-from solvers.datasets.columns import Column, Status
-from solvers.datasets.hashing import row_hashes
+from solvers.datasets.columns import Column, Status, fermion_columns
+from solvers.datasets.hashing import fingerprints
 from solvers.runtime.mpi import Comm
 from solvers.runtime.spec import Spec
-from solvers.systems import Arrays, Fermions, System
+from solvers.systems import Arrays, System
 
 __all__ = ["Batch", "Column", "Labels", "Method", "Solver", "Status", "fermion_columns"]
 
@@ -40,7 +40,9 @@ class Batch:
 
     def seed_sequence(self, index: int) -> np.random.SeedSequence:
         """The randomness of the batch's instance `index`, whichever rank solves it."""
-        content = row_hashes([values[index : index + 1] for values in self.inputs.values()])
+        content = fingerprints(
+            {name: rows[index : index + 1] for name, rows in self.inputs.items()}
+        )
         return np.random.SeedSequence([self.seed, int(self.rows[index]), int(content[0])])
 
     def checkpoint(self, index: int) -> Path | None:
@@ -48,6 +50,11 @@ class Batch:
         if self.checkpoints is None:
             return None
         return self.checkpoints / f"row-{self.rows[index]}.npz"
+
+    def discard_checkpoints(self) -> None:
+        if self.checkpoints and any(self.checkpoints.iterdir()):
+            for path in filter(None, map(self.checkpoint, range(len(self)))):
+                path.unlink(missing_ok=True)
 
 
 Solver: TypeAlias = Callable[[Batch], Labels]
@@ -102,12 +109,3 @@ class Method(Spec):
 
         The driver blanks what a row's status leaves undefined, so a solver need not.
         """
-
-
-def fermion_columns(system: Fermions) -> dict[str, Column]:
-    """The labels that every method gives for fermions, beside the energy."""
-    return {
-        "density": Column((system.sites,), of_state=True),
-        "density_correlations": Column((system.sites, system.sites), of_state=True),
-        "particles": Column(dtype="i4"),
-    }

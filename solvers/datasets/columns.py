@@ -8,6 +8,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from solvers.systems import Fermions
+
 
 class Status(IntEnum):
     """What is known about one instance."""
@@ -17,6 +19,10 @@ class Status(IntEnum):
     DEGENERATE = 2
     """The ground state is not unique: only the energy is defined."""
     NOT_CONVERGED = 3
+
+    @property
+    def word(self) -> str:
+        return self.name.lower().replace("_", " ")
 
 
 @dataclass(frozen=True)
@@ -38,3 +44,12 @@ class Column:
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+def fermion_columns(system: Fermions) -> dict[str, Column]:
+    """The labels that every method gives for fermions, beside the energy."""
+    return {
+        "density": Column((system.sites,), of_state=True),
+        "density_correlations": Column((system.sites, system.sites), of_state=True),
+        "particles": Column(dtype="i4"),
+    }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +13,9 @@ from typing import IO
 
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import Comm, Serial, together
+
+_LOCK_PATIENCE_SECONDS = 3.0
+"""The ranks of a job that was just killed take a moment to die."""
 
 
 def sync(path: Path) -> None:
@@ -63,6 +67,7 @@ def locked(path: Path, comm: Comm = None) -> Iterator[None]:
 
 
 def _claim(lock: Path, path: Path) -> IO[str]:
+    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
     while True:
         try:
             lock.parent.mkdir(parents=True, exist_ok=True)
@@ -74,6 +79,9 @@ def _claim(lock: Path, path: Path) -> IO[str]:
         except OSError as error:
             handle.close()
             if error.errno in (errno.EACCES, errno.EAGAIN):
+                if time.monotonic() < deadline:
+                    time.sleep(0.1)
+                    continue
                 raise QuenchedError(f"another running job is writing {path}") from None
             raise QuenchedError(
                 f"cannot lock {path}: {error.strerror}. Use a file system with POSIX locks"

@@ -1,0 +1,1 @@
+"""The nearest-neighbour Ising ring by the Jordan-Wigner transformation, in O(N)."""

@@ -1,0 +1,1 @@
+"""The ground state of one particle on a periodic grid, in time linear in its length."""
