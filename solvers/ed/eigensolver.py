@@ -17,7 +17,9 @@ from solvers.operators.share import Share
 from solvers.runtime import memory
 from solvers.runtime.progress import heartbeat
 
-_LEAN_ITERATIONS = 30
+_LEAN_ITERATIONS = 12
+_LEAN_RESTART = 2
+"""Under a sharp preconditioner, old search directions only hold the iteration back."""
 _WIDEST_SUBSPACE = 24
 _PRECONDITIONED = ("rqcg", "gd", "jd", "lobpcg")
 
@@ -28,6 +30,11 @@ class Estimate:
 
     energy: float
     residual: float
+
+
+def _exclude(share: Share, vector: np.ndarray, others: Sequence[np.ndarray]) -> None:
+    for other in others:
+        vector -= share.dot(other, vector) * other
 
 
 class _Shell:
@@ -46,11 +53,7 @@ class _Shell:
 
     def apply(self, pc: Any, x: Any, y: Any) -> None:
         self.inverse.apply(x.array_r, x.norm(), y.array_w)
-        self.exclude(y.array_w, self.inverse.workspace)
-
-    def exclude(self, vector: np.ndarray, scratch: np.ndarray | None = None) -> None:
-        for other in self.excluded:
-            vector -= np.multiply(other, self.share.dot(other, vector), out=scratch)
+        _exclude(self.share, y.array_w, self.excluded)
 
     def monitor(self, eps: Any, step: int, done: int, values: Any, errors: Any) -> None:
         if len(values):
@@ -67,13 +70,13 @@ class Eigensolver:
     choice of solver or iteration limit replaces both.
     """
 
-    def __init__(self, share: Share, method: Ed, bottom: float, degree: int) -> None:
+    def __init__(self, share: Share, method: Ed, bottom: float) -> None:
         self.share, self._method = share, method
         self.diagonal = aligned(share.size)
         """D: fill it in, then call `load`."""
-        self._inverse = Preconditioner(share, self.diagonal, bottom, degree)
-        self._shell = _Shell(share, self.diagonal, self._inverse)
-        self.workspace = self._inverse.workspace
+        self.filter = Preconditioner(share, self.diagonal, bottom)
+        self._shell = _Shell(share, self.diagonal, self.filter)
+        self.workspace = self.filter.workspace
         """A spare vector. `lowest` may be given it, and overwrites it in any case."""
         self._comm, self._sizes = communicator(share.comm), (share.size, share.dimension)
         if method.assembled:
@@ -105,7 +108,7 @@ class Eigensolver:
         eps.setMonitor(self._shell.monitor)
         if kind == "rqcg":
             eps.setDimensions(1, 1)
-            eps.setRQCGReset(int(__import__("os").environ.get("RES",2)))
+            eps.setRQCGReset(_LEAN_RESTART)
         elif width:
             eps.setDimensions(1, width)
             eps.setGDRestart(width // 2, 1)
@@ -123,22 +126,25 @@ class Eigensolver:
 
     def load(self) -> float:
         """Take up a new `diagonal`, and return its least element."""
-        self._inverse.floor, self._inverse.ceiling = self.share.least(self.diagonal), math.inf
+        floor = self.share.least(self.diagonal)
+        self.filter.reset(floor)
         if self._method.assembled:
             self._matrix.setDiagonal(self._wrap(self.diagonal))
             self._eps.setOperators(self._matrix)
-        return self._inverse.floor
+        return floor
+
+    def ground_state(self, vector: np.ndarray, residual: float) -> Estimate:
+        """Like `lowest`, for the first solve on a new diagonal."""
+        if not self._custom:
+            self.filter.warm_up(vector, residual)
+        return self.lowest(vector, residual)
 
     def lowest(
-        self,
-        vector: np.ndarray,
-        residual: float,
-        excluded: Sequence[np.ndarray] = (),
-        steps: int | None = None,
+        self, vector: np.ndarray, residual: float, excluded: Sequence[np.ndarray] = ()
     ) -> Estimate:
         """Improve `vector` in place, orthogonally to `excluded`, until it has the given residual.
 
-        The result says what was reached. The default solver stops early after `steps` steps.
+        The result says what was reached.
         """
         self._shell.excluded = excluded
         if self._custom:
@@ -147,12 +153,18 @@ class Eigensolver:
             if found.residual > residual and self._eps.getConvergedReason() > 0:
                 found = self._run(self._eps, vector, residual**2 / found.residual / 10, self._limit)
             return found
-        lean = min(self._limit, _LEAN_ITERATIONS if steps is None else steps + 1)
+        lean = min(self._limit, _LEAN_ITERATIONS)
+        self.filter.goal = None if excluded else residual
         found = self._run(self._eps, vector, residual, lean)
-        if steps is not None or not residual < found.residual < math.inf or lean == self._limit:
+        self.filter.goal = None
+        self.filter.forget()
+        if not residual < found.residual < math.inf or lean == self._limit:
             return found
         if (width := self._affordable_width()) < 4:
-            return self._run(self._eps, vector, residual, self._limit - lean)
+            self._eps.setRQCGReset(self._limit)
+            found = self._run(self._eps, vector, residual, self._limit - lean)
+            self._eps.setRQCGReset(_LEAN_RESTART)
+            return found
         eps = self._create("gd", width)
         try:
             return self._run(eps, vector, residual / 2, self._limit - lean)
@@ -166,7 +178,7 @@ class Eigensolver:
         return min(self.share.comm.allgather(width))
 
     def _run(self, eps: Any, vector: np.ndarray, residual: float, limit: int) -> Estimate:
-        self._shell.exclude(vector)
+        self.exclude(vector, self._shell.excluded)
         eps.setTolerances(residual, limit)
         start = self._wrap(vector)
         eps.setInitialSpace(start)
@@ -180,6 +192,9 @@ class Eigensolver:
         if self._tuned and eps is self._eps:
             return self._shell.latest  # this solver computes the true residual at every step
         return self.examine(vector)
+
+    def exclude(self, vector: np.ndarray, others: Sequence[np.ndarray]) -> None:
+        _exclude(self.share, vector, others)
 
     def examine(self, vector: np.ndarray) -> Estimate:
         """Normalise `vector` and measure its residual with a fresh product."""

@@ -40,7 +40,10 @@ class FermionSolver:
             for row, potential in enumerate(batch.inputs["potential"]):
                 labels["particles"][row], state = self._lowest(potential)
                 labels["status"][row] = state.status
-                labels["energy"][row], labels["energy_error"][row] = state.energy, state.energy_error
+                labels["energy"][row], labels["energy_error"][row] = (
+                    state.energy,
+                    state.energy_error,
+                )
                 if state.correlations is not None:
                     labels["density_correlations"][row] = state.correlations
                 if self._method.wavefunction and state.wavefunction is not None:

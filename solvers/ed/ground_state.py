@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from dataclasses import dataclass
 
@@ -28,8 +29,8 @@ def excitation_costs(potential: np.ndarray, particles: int) -> tuple[np.ndarray,
     Low states then have small diagonal elements, which deep wells and offsets cannot round away.
     """
     ordered = np.sort(potential)
-    relative = potential - ordered[particles - 1]
-    return np.maximum(relative, 0), np.maximum(-relative, 0), float(ordered[:particles].sum())
+    relative = potential - ordered[max(particles - 1, 0)]
+    return np.maximum(relative, 0), np.maximum(-relative, 0), math.fsum(ordered[:particles])
 
 
 def rounding(system: Fermions, energy: float) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from solvers.method import Batch, Labels, Status
 from solvers.operators.ising_tiles import IsingOperator
 from solvers.operators.share import Share
 from solvers.runtime.mpi import Comm
-import os
+
 
 class IsingSolver:
     """Iterates until the residual itself is within the tolerance.
@@ -28,7 +29,7 @@ class IsingSolver:
         self._operator = IsingOperator(method.system)
         with options(method.petsc):
             self._eigensolver = Eigensolver(
-                Share(self._operator, comm), method, bottom=float(os.environ.get("BOT",1.8)) / method.system.sites, degree=int(os.environ.get("DEG",13))
+                Share(self._operator, comm), method, bottom=2 / method.system.sites
             )
 
     def __call__(self, batch: Batch) -> Labels:
@@ -43,12 +44,18 @@ class IsingSolver:
     def _solve(self, couplings: np.ndarray) -> tuple[float, float, Status]:
         system, solver = self._method.system, self._eigensolver
         self._operator.diagonal(couplings, solver.share.first, solver.diagonal)
-        classical = solver.load()
+        classical, offset = solver.load(), 0.0
+        if -classical > 1e3 * system.sites * system.field:
+            # Beside so large an energy, rounding would swamp the differences between low states.
+            solver.diagonal -= (offset := classical)
+            solver.load()
         # Exact to first order for weak bonds, and close to it for a spin in a strong mean field.
         mean_field = 2 * np.abs(couplings).sum() / system.sites + 1e-6 * system.field
         beta = math.asinh(mean_field / (2 * system.field)) / (2 * mean_field)
-        boltzmann(solver.diagonal, classical, beta, solver.workspace)
+        boltzmann(solver.diagonal, classical - offset, beta, solver.workspace)
         allowed = self._method.tolerance * max(-classical, system.sites * system.field)  # ≤ |E|
-        found = solver.lowest(solver.workspace, allowed / 2)
+        found = solver.ground_state(solver.workspace, allowed / 2)
         converged = found.residual <= allowed / 2
-        return found.energy, found.residual, Status.DONE if converged else Status.NOT_CONVERGED
+        energy = found.energy + offset
+        error = found.residual + 8 * sys.float_info.epsilon * abs(energy)
+        return energy, error, Status.DONE if converged else Status.NOT_CONVERGED

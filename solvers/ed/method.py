@@ -26,7 +26,7 @@ class Ed(Method):
     distributed: ClassVar[bool] = True
     limits: ClassVar[frozenset[str]] = frozenset({"max_iterations", "petsc", "assembled"})
 
-    max_iterations: int = Field(default=2000, ge=1, le=10**9)
+    max_iterations: int = Field(default=1000, ge=1, le=10**9)
     """The most iterations of SLEPc for one eigenvector."""
     petsc: str = ""
     """Options for PETSc and SLEPc, written as in PETSC_OPTIONS."""
@@ -90,6 +90,7 @@ class FermionEd(Ed):
     default_tolerance: ClassVar[float] = 1e-7
 
     system: Fermions
+    tolerance: float = Field(ge=1e-12, le=0.1)
 
     @property
     def dimension(self) -> int:
@@ -110,7 +111,9 @@ class FermionEd(Ed):
     def memory(self, ranks: int = 1) -> int:
         sites, sectors = self.system.sites, self.system.sectors
         half = (sites + 1) // 2
-        half_states = sum(math.comb(half, k) for k in range(min(sectors[0], sites - sectors[0]) + 1))
+        half_states = sum(
+            math.comb(half, k) for k in range(min(sectors[0], sites - sectors[0]) + 1)
+        )
         gathered = 32 * self.dimension * self.wavefunction
         return self._memory(14 * len(sectors), ranks) + 64 * sites * half_states + gathered
 

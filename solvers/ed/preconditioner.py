@@ -1,4 +1,9 @@
-"""An approximate inverse of H − E₀, which does most of an eigensolve's work in single precision."""
+"""Polynomials of H in single precision, which do most of an eigensolve's work.
+
+They are polynomials of A = M⁻¹(H − σ), with σ near the ground-state energy and M = D − σ. Whatever
+the couplings, A then has its spectrum in about [0, 2], with the ground state at zero.
+Rounding here can cost an iteration but no accuracy, since SLEPc works in double precision.
+"""
 
 from __future__ import annotations
 
@@ -7,76 +12,143 @@ import math
 import numpy as np
 from numba import njit
 
+from solvers.ed.chebyshev import Interval
 from solvers.operators.share import Share
 
-_TOP = 2.03
-"""The spectrum of M⁻¹(H − E₀) is that of 1 − K, and K's is nearly symmetric with radius one."""
+_TOP = 2.01
 _LEAST_DEPTH = 1e-3
+"""The least element of M, in units of g."""
+_DEEPEST_STEP = 5e-5
+"""The most that one polynomial is asked to shrink a residual by."""
+_FIXED_DEGREE = 15
+_WARM_UP_STAGES = 5
 
 
-def aligned(size: int) -> np.ndarray:
+def aligned(size: int, dtype: type = np.float64) -> np.ndarray:
     """An uninitialised vector that starts on a cache line."""
-    memory = np.empty(size + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][:size]
+    memory = np.empty(size + 16, dtype)
+    return memory[-memory.ctypes.data % 64 // memory.itemsize :][:size]
 
 
 class Preconditioner:
-    """Chebyshev iteration on (H − σ) z = r, scaled by the diagonal M = D − σ.
+    """Chebyshev iteration, with a degree that follows from the residual still to be removed."""
 
-    The scaling makes the number of steps nearly independent of the couplings' size. Rounding here
-    can cost an iteration but no accuracy, since the eigensolver works in double precision.
-    """
-
-    def __init__(self, share: Share, diagonal: np.ndarray, bottom: float, degree: int) -> None:
-        """The polynomial damps the scaled spectrum above `bottom`.
-
-        An odd `degree` keeps it positive definite even when the spectrum passes its assumed top.
-        """
-        self._share, self._diagonal = share, diagonal
-        self._centre = (_TOP + bottom) / 2
-        radius = (_TOP - bottom) / (_TOP + bottom)
-        self._steps = []
-        momentum = 2.0
-        for step in range(degree - 1):
-            momentum = 1 / (1 - radius**2 * momentum / 4)
-            push = momentum / self._centre
-            self._steps.append((1 - momentum if step else 0.0, momentum - push, push))
+    def __init__(self, share: Share, diagonal: np.ndarray, bottom: float) -> None:
+        """`bottom` is the usual gap of A. It is lowered when an instance turns out slower."""
+        self._share, self._diagonal, self._amplitude = share, diagonal, share.operator.amplitude
+        self._usual = self._interval = Interval(bottom, _TOP)
+        self._weight = aligned(share.size, np.float32)
         self.workspace = aligned(share.size)
-        """Overwritten by `apply`, and free for other use in between."""
-        self.floor = 0.0
-        """The least diagonal element."""
+        """Overwritten by every method, and free for other use in between."""
+        self._pair = tuple(self.workspace.view(np.float32).reshape(2, -1))
+        self._floor = 0.0
+        self._latest: tuple[float, int] | None = None
         self.ceiling = math.inf
         """The least Rayleigh quotient seen so far."""
+        self.goal: float | None = None
+        """The residual wanted. With None, `apply` is one and the same linear map at every call."""
+
+    def reset(self, floor: float) -> None:
+        """Start on a new diagonal, whose least element is `floor`."""
+        self._floor, self.ceiling, self._interval, self._latest = floor, math.inf, self._usual, None
 
     def apply(self, residual: np.ndarray, norm: float, out: np.ndarray) -> None:
-        share, amplitude = self._share, self._share.operator.amplitude
+        """out ≈ (H − E₀)⁻¹ residual."""
         if not 0 < norm < math.inf:
             out[:] = residual
             return
-        # E₀ lies below both bounds. The margins vanish as the eigenvector converges.
-        shift = min(
-            self.ceiling - norm**2 / (norm + 4 * amplitude),
-            self.floor - max(norm, _LEAST_DEPTH * amplitude),
-        )
-        # Each of two vectors is used as two of single precision.
-        weight, source = out.view(np.float32).reshape(2, -1)
-        new, old = self.workspace.view(np.float32).reshape(2, -1)
-        _begin(
-            *(self._diagonal, shift, amplitude, residual, 1 / norm, 1 / self._centre),
-            *(weight, source, new, old),
-        )
-        for step in self._steps:
-            share.relax(new, old, weight, source, *step)
-            new, old = old, new
-        if not math.isfinite(share.total(_end(new, norm / amplitude, out))):
+        if self.goal is None:
+            shift, steps = self._shift(self.ceiling, 0.0), self._usual.steps(_FIXED_DEGREE)
+        else:
+            degree = self._degree(norm, 0.7 * self.goal)
+            shift, steps = self._shift(self.ceiling, norm), self._interval.steps(degree)
+        _invert(self._diagonal, shift, self._amplitude, self._weight)
+        source = out.view(np.float32)[: len(out)]
+        _first_step(residual, 1 / norm, steps[0, 2], self._weight, source, *self._pair)
+        solution, _ = self._share.relax(*self._pair, self._weight, source, steps[1:])
+        if not math.isfinite(self._share.total(_rescale(solution, norm / self._amplitude, out))):
             np.divide(residual, self._diagonal - shift, out=out)
+
+    def warm_up(self, vector: np.ndarray, goal: float) -> None:
+        """Filter a start vector until one step of the eigensolver should reach the residual `goal`.
+
+        That needs a Rayleigh quotient clearly below D. Where couplings dominate it is not, and
+        the vector is left alone, since a filter could lose the valley of the true ground state.
+        """
+        share, amplitude, weight = self._share, self._amplitude, self._weight
+        new, old = self._narrow(vector)
+        wanted = max(goal / _DEEPEST_STEP / 3, 1e-5 * amplitude)  # single precision ends there
+        shift = self._floor - amplitude
+        _invert(self._diagonal, shift, amplitude, weight)
+        for _ in range(_WARM_UP_STAGES):
+            xx, xy, yy = share.measure(new, weight).tolist()
+            energy = shift + amplitude * xy / xx
+            norm = amplitude * math.sqrt(max(yy / xx - (xy / xx) ** 2, 1e-12))
+            if norm <= wanted or not energy < self._floor - norm / 4:
+                break
+            degree = self._degree(norm, wanted)
+            shift = self._shift(energy, norm)
+            _invert(self._diagonal, shift, amplitude, weight)
+            new, old = share.relax(new, old, weight, weight[:0], self._interval.steps(degree))
+            if norm * self._interval.damping(degree) <= wanted:
+                break
+        self._widen(new, vector)
+
+    def damp(self, vector: np.ndarray, energy: float, damping: float) -> float:
+        """Shrink every level above the usual gap by `damping`, keeping those at `energy`.
+
+        Returns a gap below which a level keeps at least half of its amplitude.
+        """
+        shift, degree = self._shift(energy, 0.0), self._usual.degree(damping)
+        pair = self._narrow(vector)
+        _invert(self._diagonal, shift, self._amplitude, self._weight)
+        steps = self._usual.steps(degree)
+        self._widen(self._share.relax(*pair, self._weight, self._weight[:0], steps)[0], vector)
+        # A's gap times the least element of M bounds that of H − σ (Ostrowski).
+        return self._usual.point(degree, 0.5) * (self._floor - shift) - (energy - shift)
+
+    def forget(self) -> None:
+        """The next residual is not the outcome of the last step."""
+        self._latest = None
+
+    def _shift(self, energy: float, norm: float) -> float:
+        """E₀ lies below both bounds, whose margins vanish as the eigenvector converges."""
+        return min(
+            energy - norm * norm / (norm + 4 * self._amplitude),
+            self._floor - max(norm, _LEAST_DEPTH * self._amplitude),
+        )
+
+    def _degree(self, norm: float, goal: float) -> int:
+        if self._latest is not None:  # what the last polynomial left shows the slowest level
+            before, degree = self._latest
+            slowest = self._interval.point(degree, min(0.7 * norm / before, 1.0))
+            self._interval = Interval(max(slowest, self._usual.bottom / 2.5), _TOP)
+        # While σ is off by about norm², a sharper polynomial only finds the wrong vector.
+        useful = 0.1 * min(norm / self._amplitude, 1.0)
+        degree = self._interval.degree(max(min(goal / norm, 0.1), useful, _DEEPEST_STEP))
+        self._latest = (norm, degree) if useful < 0.03 else None
+        return degree
+
+    def _narrow(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        new, old = self._pair
+        self._weight[:] = vector  # by way of a third array, as the vector may be the workspace
+        new[:], old[:] = self._weight, 0
+        return new, old
+
+    def _widen(self, result: np.ndarray, vector: np.ndarray) -> None:
+        self._weight[:] = result
+        vector[:] = self._weight
 
 
 @njit(cache=True, error_model="numpy")
-def _begin(
-    diagonal: np.ndarray,
-    shift: float,
-    amplitude: float,
+def _invert(diagonal: np.ndarray, shift: float, amplitude: float, weight: np.ndarray) -> None:
+    scale = 1 / amplitude
+    for i in range(len(diagonal)):
+        weight[i] = np.float32(1) / np.float32(min(scale * (diagonal[i] - shift), 1e30))
+
+
+@njit(cache=True)
+def _first_step(
     residual: np.ndarray,
     scale: float,
     step: float,
@@ -85,16 +157,15 @@ def _begin(
     new: np.ndarray,
     old: np.ndarray,
 ) -> None:
-    for i in range(len(diagonal)):
-        weight[i] = np.float32(amplitude / (diagonal[i] - shift))
-    for i in range(len(diagonal)):
+    """The recurrence starts from zero, so its first step needs no product."""
+    for i in range(len(residual)):
         source[i] = np.float32(scale * residual[i])
         new[i] = np.float32(step) * weight[i] * source[i]
-    old[:] = 0
+        old[i] = 0
 
 
 @njit(cache=True, fastmath={"reassoc"})
-def _end(solution: np.ndarray, scale: float, out: np.ndarray) -> float:
+def _rescale(solution: np.ndarray, scale: float, out: np.ndarray) -> float:
     """Scale into double precision. The sum of squares shows whether the iteration overflowed."""
     total = np.float32(0)
     for i in range(len(out)):

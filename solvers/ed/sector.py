@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
+
 import numpy as np
 
 from solvers.ed.eigensolver import Eigensolver, Estimate
@@ -16,7 +16,7 @@ from solvers.operators.share import Share
 from solvers.runtime.mpi import Comm
 
 _LARGEST_CLUSTER = 8
-_REACHABLE = 50
+_REACHABLE = 8
 """The least residual asked of the eigensolver, in units of `rounding`."""
 
 
@@ -35,7 +35,7 @@ class IterativeSector:
         sites = method.system.sites
         self._operator = FermionOperator(method.system, particles)
         self._share = share = Share(self._operator, comm)
-        self._solver = Eigensolver(share, method, bottom=float(os.environ.get("BOT",1.0)) / sites, degree=int(os.environ.get("DEG",15)))
+        self._solver = Eigensolver(share, method, bottom=1.2 / sites)
         self._ground, self._next = np.empty(share.size), np.empty(share.size)
         self._modulation = self._random_modulation(1)
         self._phase = None
@@ -67,18 +67,25 @@ class IterativeSector:
             return GroundState(status, energy + constant, error)
         correlations = self._operator.correlations(self._ground, share.first, share.last)
         wavefunction = self._gather() if self._method.wavefunction else None
-        return GroundState(status, energy + constant, error, share.total(correlations), wavefunction)
+        return GroundState(
+            status, energy + constant, error, share.total(correlations), wavefunction
+        )
 
     def _converge(self) -> tuple[Status, float, float]:
         """The status, the energy and its error, with the state left in `_ground`."""
         system, tolerance = self._method.system, self._method.tolerance
         # A loose tolerance must not blur the difference between a small gap and none.
-        usual = min(tolerance, 1e-7) * 3 * system.hopping / system.sites
-        found = self._solve(self._ground, max(usual, self._reachable(self._floor)))
-        gap = self._next_level([self._ground], self._next, found.energy)
+        usual = min(tolerance, 1e-7) * 0.2 * system.hopping / system.sites
+        target = max(usual, self._reachable(self._floor))
+        found = self._solver.ground_state(self._ground, target)
+        if not found.residual <= target:
+            raise _Stalled
+        gap = self._next_level([self._ground], self._next, found)
+        if abs(gap) <= degenerate_gap(system, found.energy):
+            return Status.DEGENERATE, found.energy, found.residual + abs(gap)
         if found.residual > tolerance * gap >= self._reachable(found.energy):
             found = self._solve(self._ground, tolerance * gap)
-        if gap > degenerate_gap(system, found.energy) and found.residual <= tolerance * gap:
+        if found.residual <= tolerance * gap:
             return Status.DONE, found.energy, found.residual**2 / gap
         return self._resolve_cluster(found.energy)
 
@@ -91,26 +98,44 @@ class IterativeSector:
             raise _Stalled
         return found
 
-    def _next_level(self, known: list[np.ndarray], vector: np.ndarray, energy: float) -> float:
-        """A lower estimate of the gap from `energy` to the lowest level outside `known`.
+    def _next_level(self, known: list[np.ndarray], vector: np.ndarray, ground: Estimate) -> float:
+        """How far at least the lowest level outside `known` lies above `ground`.
 
-        A ground state times a density wave overlaps well with the states just above it. The
-        noise reaches classical minima on which the ground state has no weight.
+        Usually a filter that keeps only low levels leaves nothing of a probe vector. Otherwise
+        what is left starts an eigensolve, and `vector` ends as that level's state.
         """
-        share, solver, system = self._share, self._solver, self._method.system
+        share, solver = self._share, self._solver
+        self._probe(known, vector)
+        # Only with an even particle number can symmetry force a degeneracy.
+        unseen = 1e-3 if self._particles % 2 else 1e-5
+        gap = solver.filter.damp(vector, ground.energy, unseen)
+        solver.exclude(vector, known)
+        degenerate = degenerate_gap(self._method.system, ground.energy)
+        if gap > degenerate and share.dot(vector, vector) < unseen**2:
+            return gap
+        # A residual here includes the coupling to the known vectors, which theirs bounds.
+        least = max(degenerate / 100, 3 * ground.residual)
+        found = solver.examine(vector)
+        while not found.residual <= (target := max((found.energy - ground.energy) / 1000, least)):
+            found = self._solve(vector, max(target / 2, least), *known)
+        gap = found.energy - ground.energy
+        return gap - found.residual if gap > degenerate else gap
+
+    def _probe(self, known: list[np.ndarray], vector: np.ndarray) -> None:
+        """A unit vector, orthogonal to `known`, that overlaps well with the next levels.
+
+        The ground state times a density wave reaches its partners. Noise on the low classical
+        states reaches valleys in which the ground state has no weight.
+        """
+        share, solver = self._share, self._solver
         boltzmann(solver.diagonal, self._floor, self._beta, vector)
         noise(share.low, len(known), solver.workspace)
         vector *= solver.workspace
         vector *= 0.3 / math.sqrt(share.dot(vector, vector))
         modulation = self._modulation if len(known) == 1 else self._random_modulation(len(known))
         vector += np.multiply(modulation, known[0], out=solver.workspace)
-        # Each step raises a level near `energy` about a hundredfold over the others.
-        found = solver.lowest(vector, self._reachable(energy) / _REACHABLE, known, steps=2)
-        while not (gap := found.energy - energy) > 3 * found.residual:
-            if gap <= degenerate_gap(system, energy):
-                return 0.0
-            found = self._solve(vector, gap / 5, *known)
-        return gap - found.residual
+        solver.exclude(vector, known)
+        vector /= math.sqrt(share.dot(vector, vector))
 
     def _resolve_cluster(self, energy: float) -> tuple[Status, float, float]:
         """Converge the close levels together, and separate them by diagonalising H among them.
@@ -118,12 +143,11 @@ class IterativeSector:
         Their residuals then turn the ground state only by r/gap to the first level *outside*.
         """
         system, share, solver = self._method.system, self._share, self._solver
-        target = self._reachable(energy)
-        self._solve(self._ground, target)
+        residual = self._solve(self._ground, self._reachable(energy)).residual
         cluster, vector = [self._ground], self._next
         while len(cluster) < _LARGEST_CLUSTER:
-            # A residual here includes the coupling to the earlier vectors, which theirs bound.
-            self._solve(vector, target * 2 ** len(cluster), *cluster)
+            found = self._solve(vector, residual + self._reachable(energy), *cluster)
+            residual = math.hypot(residual, found.residual)
             cluster.append(vector)
             projected = np.zeros((len(cluster),) * 2)
             for column, member in enumerate(cluster):
@@ -132,13 +156,11 @@ class IterativeSector:
                 projected[:, column] = [share.dot(other, solver.workspace) for other in cluster]
             levels, mixing = np.linalg.eigh(projected)
             lowest, split = energy + levels[0], levels[1] - levels[0]
-            residual = target * 2 ** len(cluster)
+            if split <= degenerate_gap(system, lowest):
+                return Status.DEGENERATE, lowest, residual
             vector = np.empty_like(vector)
-            gap = self._next_level(cluster, vector, lowest)
-            if gap or len(cluster) > 2:
-                if split <= degenerate_gap(system, lowest):
-                    return Status.DEGENERATE, lowest, residual + (0 if gap else split)
-            if gap:
+            gap = self._next_level(cluster, vector, Estimate(lowest, residual))
+            if gap > 0:
                 leak = residual**2 / gap + rounding(system, lowest)
                 if residual / gap + leak / split <= self._method.tolerance:
                     self._ground[:] = sum(map(np.multiply, mixing[:, 0], cluster))

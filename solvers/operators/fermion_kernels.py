@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from solvers.operators.simd import add, load, load_first, store, subtract, transpose, zeros
-from solvers.operators.tiled import finish
+from solvers.operators.tiled import RELAX, Sums, Task, finish
 
 TILE = 8
 _WIDTH = 32
@@ -14,38 +16,27 @@ _WIDTH = 32
 
 @njit(cache=True)
 def sweep(
-    tile_rows: np.ndarray,
-    row_offsets: np.ndarray,
-    first_column: np.ndarray,
-    column_starts: np.ndarray,
-    column_hops: np.ndarray,
-    row_starts: np.ndarray,
-    row_hops: np.ndarray,
-    runs: np.ndarray,
+    tables: tuple[Any, ...],
     low: int,
     first: int,
     last: int,
     x: np.ndarray,
     incoming: np.ndarray,
-    out: np.ndarray,
-    weight: np.ndarray,
-    source: np.ndarray,
-    mode: int,
-    a: float,
-    b: float,
-    c: float,
-) -> tuple[float, float]:
+    task: Task,
+) -> Sums:
     """T·X = X·T_lower + T_upper·X + the two bonds that join the halves.
 
     A tile is transposed for the first term, so that a hop adds eight rows at once. The second
     adds whole rows and the third adds runs. Packs may overhang a row: they then add zeros.
     """
+    tile_rows, row_offsets, first_column = tables[:3]
+    column_starts, column_hops, row_starts, row_hops, runs = tables[3:]
     widest = 0
     for tile in range(first, last):
         widest = max(widest, row_offsets[tile_rows[tile] + 1] - row_offsets[tile_rows[tile]])
     room = TILE * (widest + TILE) + _WIDTH
     moved, before, after = np.zeros(room, x.dtype), np.zeros(room, x.dtype), np.zeros(room, x.dtype)
-    energy = norm = 0.0
+    xx = xy = yy = 0.0
     for tile in range(first, last):
         top, bottom = tile_rows[tile], tile_rows[tile + 1]
         start = row_offsets[top]
@@ -87,9 +78,25 @@ def sweep(
                         new = load_first(x, partner + i, length - i, TILE)
                         store(moved, at + i, add(old, new) if positive else subtract(old, new))
         done = start - row_offsets[tile_rows[first]]
-        sums = finish(moved[:size], done, own, x, incoming, out, weight, source, mode, a, b, c)
-        energy, norm = energy + sums[0], norm + sums[1]
-    return energy, norm
+        sums = finish(moved[:size], done, own, x, incoming, task)
+        xx, xy, yy = xx + sums[0], xy + sums[1], yy + sums[2]
+    return xx, xy, yy
+
+
+@njit(cache=True)
+def relax(
+    tables: tuple[Any, ...],
+    tiles: int,
+    new: np.ndarray,
+    old: np.ndarray,
+    weight: np.ndarray,
+    source: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    for step in steps:
+        task = (np.int64(RELAX), old, weight, source, step[0], step[1], step[2])
+        sweep(tables, np.int64(0), np.int64(0), tiles, new, source[:0], task)
+        new, old = old, new
 
 
 @njit(cache=True)

@@ -71,7 +71,7 @@ class FermionOperator(TiledOperator):
             self._row_offsets[rows.hops.indices],
             self._runs,
         )
-        self.sweep = kernels.sweep
+        self.sweep, self.relax = kernels.sweep, kernels.relax
 
     def _ends(self, lower: np.ndarray) -> np.ndarray:
         return (lower >> self._cut - 1) << 1 | lower & 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -10,7 +11,7 @@ from numba import njit
 from solvers.operators.ising import flips
 from solvers.operators.matrix import Move
 from solvers.operators.simd import add, flipped, load, store, zeros
-from solvers.operators.tiled import TiledOperator, finish
+from solvers.operators.tiled import RELAX, Sums, Task, TiledOperator, finish
 from solvers.systems import Ising
 
 _WIDTH = 32
@@ -27,7 +28,7 @@ class IsingOperator(TiledOperator):
         self._bonds = np.sort(system.bonds, axis=1)
         self.offsets = np.arange(0, dimension + 1, self._tile)
         self.tables = (dimension, self._tile)
-        self.sweep = _sweep
+        self.sweep, self.relax = _sweep, _relax
 
     def states(self, first: int, last: int) -> np.ndarray:
         return np.arange(self.offsets[first], self.offsets[last])
@@ -48,29 +49,23 @@ class IsingOperator(TiledOperator):
 
 @njit(cache=True)
 def _sweep(
-    dimension: int,
-    tile: int,
+    tables: tuple[Any, ...],
     low: int,
     first: int,
     last: int,
     x: np.ndarray,
     incoming: np.ndarray,
-    out: np.ndarray,
-    weight: np.ndarray,
-    source: np.ndarray,
-    mode: int,
-    a: float,
-    b: float,
-    c: float,
-) -> tuple[float, float]:
+    task: Task,
+) -> Sums:
     """(T·x)[s] = Σ_j x[s ^ 2^j] + x[dimension − 1 − s].
 
     The five lowest spins permute a pack, the next ones pick other packs of the same tile, and
     the highest ones pick other tiles.
     """
+    dimension, tile = tables
     moved = np.empty(tile, x.dtype)
     partners = np.empty(64, np.uint64)
-    energy = norm = 0.0
+    xx = xy = yy = 0.0
     for start in range(first * tile, last * tile, tile):
         count = np.uint64(0)
         bit = tile
@@ -95,11 +90,25 @@ def _sweep(
             if 0 <= mirror < len(x):
                 total = add(total, flipped(load(x, mirror + tile - _WIDTH - i, _WIDTH), _REVERSE))
             store(moved, i, total)
-        sums = finish(
-            moved, start - first * tile, own, x, incoming, out, weight, source, mode, a, b, c
-        )
-        energy, norm = energy + sums[0], norm + sums[1]
-    return energy, norm
+        sums = finish(moved, start - first * tile, own, x, incoming, task)
+        xx, xy, yy = xx + sums[0], xy + sums[1], yy + sums[2]
+    return xx, xy, yy
+
+
+@njit(cache=True)
+def _relax(
+    tables: tuple[Any, ...],
+    tiles: int,
+    new: np.ndarray,
+    old: np.ndarray,
+    weight: np.ndarray,
+    source: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    for step in steps:
+        task = (np.int64(RELAX), old, weight, source, step[0], step[1], step[2])
+        _sweep(tables, np.int64(0), np.int64(0), tiles, new, source[:0], task)
+        new, old = old, new
 
 
 @njit(cache=True)

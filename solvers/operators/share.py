@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from solvers.operators.matrix import move_matrix
-from solvers.operators.tiled import EXPORT, PRODUCT, RELAX, TiledOperator
+from solvers.operators.tiled import EXPORT, MEASURE, PRODUCT, RELAX, Task, TiledOperator
 from solvers.runtime.mpi import Comm
 
 _CHUNK = 1 << 16
@@ -82,17 +82,36 @@ class Share:
 
     def multiply(self, diagonal: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
         """Set `out` to H·x, and return the Rayleigh quotient of `x`."""
-        coefficients = (0.0, 0.0, -self.operator.amplitude)
-        energy, norm = self._sweep(x, out, diagonal, diagonal, PRODUCT, *coefficients)
-        if self.comm.size > 1:
-            energy, norm = self.total(np.array([energy, norm]))
-        return energy / norm if norm else np.inf
+        x = x.view()
+        x.flags.writeable = False  # as PETSc's are, so that numba compiles one version
+        task = (PRODUCT, out, diagonal, diagonal, 0.0, 0.0, -self.operator.amplitude)
+        norm, energy, _ = self.total(self._sweep(x, task))
+        return float(energy / norm) if norm else np.inf
+
+    def measure(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """x·x, x·y and y·y, where y = x/weight − T·x."""
+        return self.total(self._sweep(x, (MEASURE, x, weight, weight, 0.0, 0.0, 0.0)))
 
     def relax(
-        self, x: np.ndarray, out: np.ndarray, weight: np.ndarray, source: np.ndarray, *abc: float
-    ) -> None:
-        """out = a·out + b·x + c·weight·(source + T·x)."""
-        self._sweep(x, out, weight, source, RELAX, *abc)
+        self,
+        new: np.ndarray,
+        old: np.ndarray,
+        weight: np.ndarray,
+        source: np.ndarray,
+        steps: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Run a three-term recurrence in place, and return its last two terms, the latest first.
+
+        For each (a, b, c) of `steps`, the next is a·old + b·new + c·weight·(source + T·new).
+        """
+        pair = (new, old)
+        if self.comm.size == 1:
+            self.operator.relax(self.operator.tables, self.last, new, old, weight, source, steps)
+        else:
+            for a, b, c in steps:
+                self._sweep(new, (RELAX, old, weight, source, a, b, c))
+                new, old = old, new
+        return pair[::-1] if len(steps) % 2 else pair
 
     def matrix(self) -> sparse.csr_array:
         """This rank's rows of −g·T."""
@@ -100,10 +119,10 @@ class Share:
         shape = (self.size, self.dimension)
         return -self.operator.amplitude * move_matrix(moves, self.operator.index, shape)
 
-    def _sweep(self, x: np.ndarray, *task: Any) -> tuple[float, float]:
+    def _sweep(self, x: np.ndarray, task: Task) -> np.ndarray:
         sweep, tables, none = self.operator.sweep, self.operator.tables, self._nothing[x.itemsize]
         if self.comm.size == 1:
-            return sweep(*tables, 0, 0, self.last, x, none, *task)
+            return np.array(sweep(tables, 0, 0, self.last, x, none, task))
 
         def post(number: int) -> tuple[list[Any], list[np.ndarray]]:
             step = self._rounds[number]
@@ -112,11 +131,11 @@ class Share:
             requests = list(map(self.comm.Irecv, parts, step.senders))
             for rank, first, last, size in step.exports:
                 part = next(buffers)[:size]
-                sweep(*tables, self.low, first, last, x, none, part, none, none, EXPORT, *task[-3:])
+                sweep(tables, self.low, first, last, x, none, (EXPORT, part, *task[2:]))
                 requests.append(self.comm.Isend(part, rank))
             return requests, parts
 
-        energy = norm = 0.0
+        sums = np.zeros(3)
         ahead = post(0)
         for number, step in enumerate(self._rounds):
             requests, parts = ahead
@@ -128,6 +147,5 @@ class Share:
             for part in parts[1:]:
                 parts[0] += part
             incoming = parts[0] if parts else none
-            sums = sweep(*tables, self.low, step.first, step.last, x, incoming, *task)
-            energy, norm = energy + sums[0], norm + sums[1]
-        return energy, norm
+            sums += sweep(tables, self.low, step.first, step.last, x, incoming, task)
+        return sums

@@ -8,15 +8,19 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit
 
 from solvers.operators.matrix import Move
 
-EXPORT, PRODUCT, RELAX = range(3)
+EXPORT, PRODUCT, MEASURE, RELAX = range(4)
 """What `finish` does with a tile of T·x."""
+
+Task: TypeAlias = tuple[int, np.ndarray, np.ndarray, np.ndarray, float, float, float]
+"""The mode, out, weight, source, a, b and c of `finish`."""
+Sums: TypeAlias = tuple[float, float, float]
 
 
 class TiledOperator(ABC):
@@ -28,13 +32,15 @@ class TiledOperator(ABC):
     offsets: np.ndarray
     """Tile k holds the elements ``offsets[k]`` to ``offsets[k + 1] - 1``."""
     tables: tuple[Any, ...]
-    sweep: Callable[..., tuple[float, float]]
-    """``sweep(*tables, low, first, last, x, incoming, out, weight, source, mode, a, b, c)``.
+    sweep: Callable[..., Sums]
+    """``sweep(tables, low, first, last, x, incoming, task)``.
 
     It hands the tiles `first` to `last` − 1 of T·x to `finish`, and returns the sum of its results.
     `x` holds whole tiles from element `low` on, and the vector counts as zero elsewhere.
     `incoming` is empty, or holds what the rest of the vector adds to these tiles.
     """
+    relax: Callable[..., None]
+    """``relax(tables, tiles, new, old, weight, source, steps)``: `Share.relax` in a single call."""
 
     @abstractmethod
     def states(self, first: int, last: int) -> np.ndarray:
@@ -53,45 +59,45 @@ class TiledOperator(ABC):
         """An element of every other tile on which this range of tiles of T·x depends."""
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
 def finish(
-    moved: np.ndarray,
-    done: int,
-    own: int,
-    x: np.ndarray,
-    incoming: np.ndarray,
-    out: np.ndarray,
-    weight: np.ndarray,
-    source: np.ndarray,
-    mode: int,
-    a: float,
-    b: float,
-    c: float,
-) -> tuple[float, float]:
+    moved: np.ndarray, done: int, own: int, x: np.ndarray, incoming: np.ndarray, task: Task
+) -> Sums:
     """Use a tile of T·x while it is in cache. It lies `done` into the sweep and `own` into `x`.
 
     EXPORT:  out = T·x, with `out` as long as the sweep.
-    PRODUCT: out = weight·x + c·T·x. Returns x·out and x·x.
-    RELAX:   out = a·out + b·x + c·weight·(source + T·x).
+    PRODUCT: out = weight·x + c·T·x. Returns x·x and x·out.
+    MEASURE: y = x/weight − T·x is not kept. Returns x·x, x·y and y·y.
+    RELAX:   out = a·out + b·x + c·weight·(source + T·x). An empty source counts as zero.
     """
+    mode, out, weight, source = task[:4]
+    a, b, c = x.dtype.type(task[4]), x.dtype.type(task[5]), x.dtype.type(task[6])
     # Unsigned indices cannot wrap around, which lets the loops vectorise.
     size, into, here = np.uint64(len(moved)), np.uint64(done), np.uint64(own)
     if len(incoming):
         for i in range(size):
             moved[i] += incoming[into + i]
-    energy = norm = 0.0
+    xx = xy = yy = x.dtype.type(0)
     if mode == EXPORT:
         for i in range(size):
             out[into + i] = moved[i]
     elif mode == PRODUCT:
         for i in range(size):
-            value = weight[here + i] * x[here + i] + c * moved[i]
-            energy += value * x[here + i]
-            norm += x[here + i] * x[here + i]
-            out[here + i] = value
-    else:
-        keep, add, step = x.dtype.type(a), x.dtype.type(b), x.dtype.type(c)
+            j = here + i
+            y = weight[j] * x[j] + c * moved[i]
+            xx, xy = xx + x[j] * x[j], xy + x[j] * y
+            out[j] = y
+    elif mode == MEASURE:
         for i in range(size):
             j = here + i
-            out[j] = keep * out[j] + add * x[j] + step * weight[j] * (source[j] + moved[i])
-    return energy, norm
+            y = x[j] / weight[j] - moved[i]
+            xx, xy, yy = xx + x[j] * x[j], xy + x[j] * y, yy + y * y
+    elif len(source):
+        for i in range(size):
+            j = here + i
+            out[j] = a * out[j] + b * x[j] + c * weight[j] * (source[j] + moved[i])
+    else:
+        for i in range(size):
+            j = here + i
+            out[j] = a * out[j] + b * x[j] + c * weight[j] * moved[i]
+    return xx, xy, yy
