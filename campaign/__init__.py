@@ -1,0 +1,22 @@
+"""Campaigns: stages and their graph, reuse of finished work, reports and the command line."""
+
+from typing import TYPE_CHECKING
+
+from solvers.runtime.lazy import exports
+
+if TYPE_CHECKING:
+    from campaign.execution import CampaignFailed as CampaignFailed
+    from campaign.report.page import Page as Page
+    from campaign.results import Run as Run
+    from campaign.results import Series as Series
+    from campaign.study import Campaign as Campaign
+
+_MODULES = {
+    "Campaign": "campaign.study",
+    "CampaignFailed": "campaign.execution",
+    "Page": "campaign.report.page",
+    "Run": "campaign.results",
+    "Series": "campaign.results",
+}
+__all__ = list(_MODULES)
+__getattr__ = exports(__name__, _MODULES)

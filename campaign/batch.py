@@ -1,0 +1,92 @@
+"""Running several short ``quenched`` commands in one process, which imports torch only once.
+
+Each command writes to its own log, and leaves a line in the batch's receipt when it has succeeded.
+One without a line is then launched on its own, so a batch never decides that a stage has failed.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import shlex
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from solvers.runtime.signals import Interrupted, stop_requested
+
+if TYPE_CHECKING:
+    from launch import Job
+
+SHORT = 20.0
+"""Seconds up to which a job gains much from sharing a process."""
+_LONGEST_BATCH = 90.0
+
+
+def grouped(jobs: Sequence[Job], cores: int, walltime: float) -> list[list[Job]]:
+    """Batches of about equal length, enough of them to keep the cores busy."""
+    total = sum(job.seconds for job in jobs)
+    rounds = math.ceil(total / min(_LONGEST_BATCH, walltime / 2) / cores)
+    count = min(len(jobs), cores * max(rounds, 1))
+    ordered = sorted(jobs, key=lambda job: -job.seconds)
+    return [ordered[first::count] for first in range(count)]
+
+
+def batch_job(jobs: Sequence[Job], plan: Path, prefix: int) -> Job:
+    """Write the plan of a batch, and return its job. `prefix` words of each argv are Python's."""
+    plan.parent.mkdir(parents=True, exist_ok=True)
+    commands = [[job.name, str(job.log), job.argv[:prefix], job.argv[prefix:]] for job in jobs]
+    plan.write_text(json.dumps(commands))
+    return replace(
+        jobs[0],
+        name=f"batch/{plan.stem}",
+        argv=(sys.executable, "-P", "-m", __name__, str(plan)),
+        log=plan.with_suffix(".log"),
+        progress=plan.with_suffix(".progress"),
+        seconds=sum(job.seconds for job in jobs),
+        memory=max(job.memory for job in jobs),
+        retries=0,
+    )
+
+
+def receipt(plan: Path) -> dict[str, float]:
+    """The seconds taken by each command of the batch that has succeeded."""
+    try:
+        lines = plan.with_suffix(".done").read_text().split("\n")
+    except FileNotFoundError:
+        return {}
+    return dict(json.loads(line) for line in lines if line.endswith("]"))
+
+
+def _run(plan: Path) -> None:
+    from campaign.cli import main
+
+    finished = receipt(plan)
+    for name, log, program, words in json.loads(plan.read_text()):
+        if name in finished:
+            continue
+        if stop_requested():
+            raise SystemExit(Interrupted.exit_code)
+        with open(log, "a") as file:
+            for stream in (sys.stdout, sys.stderr):
+                stream.flush()
+                os.dup2(file.fileno(), stream.fileno())
+        print(f"$ {shlex.join([*program, *words])}", flush=True)
+        start, sys.argv = time.monotonic(), ["quenched", *words]
+        try:
+            main()
+        except SystemExit as ended:
+            if ended.code == Interrupted.exit_code:
+                raise
+            if ended.code:
+                continue
+        with plan.with_suffix(".done").open("a") as file:
+            print(json.dumps([name, time.monotonic() - start]), file=file)
+
+
+if __name__ == "__main__":
+    _run(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""The built-in campaigns. Each is an ordinary script, run as ``quenched run NAME``."""

@@ -1,0 +1,108 @@
+"""Fitting the rows of a dataset to a site: ranks per instance, ranks per job, rows per job."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from campaign.text import duration_text
+from launch import Capacity
+from site_configs.units import show_memory
+from solvers.method import Method
+from solvers.runtime.errors import QuenchedError
+
+RANK_MEMORY = 300 * 2**20
+"""What a solver's rank holds beside its working arrays: Python, numba, MPI and a batch of rows."""
+
+_SHORTEST = 20.0  # seconds; a shorter job would spend too much of its time starting
+_LONGEST = 1800.0  # short enough to even out the cores at the end of a campaign
+_MOST_SHARDS = 2000  # unless the walltime needs more
+_SMALL_SITE = 64  # cores; above this, one launch per core would burden the scheduler
+_CHECKPOINTING = frozenset({"qmc"})
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How each job of a dataset is run."""
+
+    ranks: int
+    ranks_per_instance: int
+    rows: int
+    """The most rows of one job."""
+
+    @property
+    def groups(self) -> int:
+        return self.ranks // self.ranks_per_instance
+
+
+def lay_out(
+    method: Method, rows: int, capacity: Capacity, ranks: int | None, ranks_per_instance: int | None
+) -> Layout:
+    """The layout for `rows` rows. Ranks that were asked for shrink to what the site has."""
+    widest = capacity.widest("solver")
+    sharing = _ranks_per_instance(method, capacity, min(ranks_per_instance or 1, widest))
+    seconds = method.seconds() / sharing
+    if ranks is not None:
+        groups = min(ranks, widest) // sharing
+    elif capacity.cores("solver") > _SMALL_SITE:
+        node = min(capacity.ranks_per_node("solver"), widest)
+        groups = min(node // sharing, int(rows * seconds / _SHORTEST))
+    else:
+        groups = 1
+    groups = max(min(groups, rows), 1)
+    while groups > 1 and not _fits(method, capacity, sharing, groups):
+        groups -= 1
+    whole = rows * seconds / groups
+    side_by_side = capacity.cores("solver") // (groups * sharing * capacity.threads("solver"))
+    shards = max(
+        # Half the walltime, as the estimate is rough and a job can start late in a block.
+        math.ceil(whole / (capacity.seconds("solver") / 2)),
+        min(math.ceil(whole / _LONGEST), _MOST_SHARDS),
+        min(side_by_side, int(whole / _SHORTEST)),
+        1,
+    )
+    return Layout(groups * sharing, sharing, groups * math.ceil(rows / shards / groups))
+
+
+def gaps(samples: int, taken: Iterable[range]) -> list[range]:
+    """The runs of rows below `samples` that none of the ranges `taken` covers."""
+    found, covered = [], 0
+    for rows in [*sorted(taken, key=lambda rows: rows.start), range(samples, samples)]:
+        found.append(range(covered, min(rows.start, samples)))
+        covered = max(covered, rows.stop)
+    return [rows for rows in found if rows]
+
+
+def cut(rows: range, most: int) -> list[range]:
+    """`rows` in the fewest pieces of at most `most` rows."""
+    edges = [*range(rows.start, rows.stop, most), rows.stop]
+    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+def _fits(method: Method, capacity: Capacity, sharing: int, groups: int = 1) -> bool:
+    ranks = sharing * groups
+    return ranks * (method.memory(sharing) + RANK_MEMORY) <= capacity.memory("solver", ranks)
+
+
+def _ranks_per_instance(method: Method, capacity: Capacity, least: int) -> int:
+    """The fewest ranks, from `least` on, whose memory and walltime hold one instance."""
+    most = capacity.widest("solver") if method.distributed else 1
+    counts = sorted({min(least << step, most) for step in range(most.bit_length() + 1)})
+    roomy = [count for count in counts if _fits(method, capacity, count)]
+    ranks = f"{most} ranks" if most > 1 else "one rank"
+    if not roomy:
+        raise QuenchedError(
+            f"one instance needs {show_memory(most * (method.memory(most) + RANK_MEMORY))} on "
+            f"{ranks}, and the site can give that job {show_memory(capacity.memory('solver', most))}"
+        )
+    limit = capacity.seconds("solver")
+    if method.name in _CHECKPOINTING:
+        return roomy[0]
+    if method.seconds() / roomy[-1] > limit:
+        raise QuenchedError(
+            f"one instance takes about {duration_text(method.seconds() / roomy[-1])} on {ranks} "
+            f"and cannot be resumed, and the walltime leaves a job {duration_text(limit)}"
+        )
+    return next((count for count in roomy if method.seconds() / count <= limit / 2), roomy[-1])
