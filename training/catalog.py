@@ -1,0 +1,113 @@
+"""The tables of tasks and networks, with their defaults and costs. Free of torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from solvers.runtime.errors import QuenchedError, unknown
+from solvers.runtime.spec import Spec
+from training import options as o
+
+
+@dataclass(frozen=True)
+class TaskEntry:
+    """A `training.tasks.base.Task` by reference, and the labels that it reads."""
+
+    source: str
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One network for one kind of system."""
+
+    source: str
+    """The class, under `training.networks`."""
+    options: Callable[[Any], Spec]
+    """The default sizes for a system."""
+    row_seconds: Callable[[Any], float]
+    """A rough core time per row and epoch, for planning."""
+    task: str = "energy"
+    scalable: bool = True
+    epochs: int = 20
+    """The least number of epochs by default. Small datasets get more, to reach `steps`."""
+    steps: int = 1500
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+    optimizer: str = "shampoo"
+
+
+TASKS = {
+    "energy": TaskEntry("training.tasks.energy:Energy", ("energy",)),
+}
+
+DEFAULT_NETWORKS = {"ising": "periodic", "speckle": "periodic"}
+
+NETWORKS: dict[str, dict[str, Entry]] = {
+    "periodic": {
+        "ising": Entry(
+            "periodic_ising:PeriodicIsing",
+            o.periodic_ising,
+            lambda ring: (8e-6 if ring.far_range else 4e-6) * ring.sites,
+            learning_rate=5e-3,
+        ),
+        "speckle": Entry(
+            "periodic_speckle:PeriodicSpeckle",
+            lambda _: o.PeriodicSpeckleOptions(channels=32, depth=3),
+            lambda speckle: 4e-6 * speckle.length,
+            batch_size=32,
+            learning_rate=1e-2,
+        ),
+    },
+    "dense": {
+        kind: Entry("paper:Dense", o.dense, lambda s: 3e-5 + 4e-8 * s.width, scalable=False)
+        for kind in ("ising", "speckle")
+    },
+    "global-max": {
+        "ising": Entry("paper:GlobalMax", o.global_max, lambda s: 2e-6 * s.width),
+        "speckle": Entry(
+            "paper:GlobalMax", o.global_max, lambda s: 1.2e-6 * s.width, batch_size=32
+        ),
+    },
+    "global-average": {
+        "ising": Entry("paper:GlobalAverage", o.global_average, lambda s: 4e-6 * s.width),
+        "speckle": Entry(
+            "paper:GlobalAverage", o.global_average, lambda s: 1.5e-6 * s.width, batch_size=32
+        ),
+    },
+    "extensive": {
+        kind: Entry("paper:Extensive", o.extensive, lambda s: 8e-6 * s.width)
+        for kind in ("ising", "speckle")
+    },
+}
+
+
+def is_users(network: str) -> bool:
+    """Whether `network` is a user's own, named as ``file.py:Class`` or ``module:Class``."""
+    return ":" in network
+
+
+def entry_for(network: str, kind: str, task: str | None = None) -> Entry:
+    """The table's entry, or plain defaults for a user's network."""
+    if task is not None and task not in TASKS:
+        raise unknown("task", task, TASKS)
+    if is_users(network):
+        return Entry(
+            network,
+            lambda _: o.UsersOptions(),
+            lambda system: 4e-6 * system.width,
+            task=task or "energy",
+            learning_rate=1e-3,
+            optimizer="adam",
+        )
+    if network not in NETWORKS:
+        raise unknown("network", network, NETWORKS)
+    if kind not in NETWORKS[network]:
+        fitting = ", ".join(name for name, kinds in NETWORKS.items() if kind in kinds) or "none"
+        raise QuenchedError(f"the network {network} is not for {kind}. Those that are: {fitting}")
+    entry = NETWORKS[network][kind]
+    if task not in (None, entry.task):
+        raise QuenchedError(f"the network {network} learns the {entry.task}, not the {task}")
+    return entry

@@ -1,0 +1,1 @@
+"""The networks. `training.catalog` names them and holds their default sizes."""

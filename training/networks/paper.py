@@ -1,0 +1,175 @@
+"""The networks of Saraceni, Cantori and Pilati (2020), Appendix A.
+
+Inputs and targets are standardised, which the first and the last layer could absorb.
+"""
+
+from __future__ import annotations
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from solvers.systems import Arrays, System
+from training.networks.base import Network, Standard
+from training.options import ConvolutionOptions, DenseOptions, ExtensiveOptions
+
+_ACTIVATIONS = {"relu": functional.relu, "elu": functional.elu}
+
+
+class Scaled(Network):
+    """A network whose `body` maps standardised descriptors to E/N, or for speckle to E."""
+
+    def __init__(self, system: System, interleaved: bool) -> None:
+        super().__init__()
+        self.interleaved = interleaved
+        self.channels = 1 if interleaved else len(system.input_names)
+        self.descriptor, self.energy = Standard(), Standard()
+
+    def body(self, descriptors: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def describe(self, inputs: Arrays, system: System) -> np.ndarray:
+        stacked = np.stack([inputs[name] for name in system.input_names], axis=1)
+        if self.interleaved:
+            return stacked.transpose(0, 2, 1).reshape(len(stacked), 1, -1)
+        return stacked
+
+    def calibrate(self, descriptors: Tensor, targets: Tensor, system: System) -> None:
+        self.descriptor.fit(descriptors)
+        self.energy.fit(targets / self.extent(system))
+
+    def extent(self, system: System) -> float:
+        """The energy divided by the quantity that `body` learns."""
+        return 1 if system.kind == "speckle" else system.width
+
+    def forward(self, descriptors: Tensor, system: System) -> Tensor:
+        reduced = self.body(self.descriptor.reduce(descriptors))
+        return self.output(self.energy.restore(reduced) * self.extent(system), system)
+
+    def output(self, energies: Tensor, system: System) -> Tensor:
+        return energies.relu() if system.kind == "speckle" else energies
+
+
+class Dense(Scaled):
+    """All-to-all layers, which tie the network to one size."""
+
+    def __init__(self, system: System, options: DenseOptions) -> None:
+        super().__init__(system, options.layout == "interleaved")
+        self.head = _Head(system.width * len(system.input_names), options)
+
+    def body(self, descriptors: Tensor) -> Tensor:
+        return self.head(descriptors.flatten(1))
+
+
+class GlobalMax(Scaled):
+    """Convolutions, the maximum of each filter over the whole system, and dense layers."""
+
+    average = False
+
+    def __init__(self, system: System, options: ConvolutionOptions) -> None:
+        super().__init__(system, options.layout == "interleaved")
+        self.stack = _Convolutions(self.channels, options, self.average, pool_last=False)
+        self.head = _Head(options.filters, options)
+
+    def body(self, descriptors: Tensor) -> Tensor:
+        maps = self.stack(descriptors)
+        return self.head(maps.mean(-1) if self.average else maps.amax(-1))
+
+
+class GlobalAverage(GlobalMax):
+    """The same with averages in the local and the global pooling."""
+
+    average = True
+
+
+class Extensive(Scaled):
+    """E = Σ over overlapping periodic tiles of one small network (Mills et al., 2019).
+
+    Where the focus does not divide the size, the last tile counts by the share that is its own.
+    """
+
+    def __init__(self, system: System, options: ExtensiveOptions) -> None:
+        super().__init__(system, interleaved=False)
+        self.focus, self.context = options.focus, options.context
+        self.stack = _Convolutions(self.channels, options, average=False, pool_last=True)
+        width = self.focus + 2 * self.context
+        for _ in range(options.convolutions // options.pool_every):
+            width = math.ceil(width / options.pool)
+        self.head = _Head(options.filters * width, options)
+
+    def extent(self, system: System) -> float:
+        return system.width / self.focus
+
+    def calibrate(self, descriptors: Tensor, targets: Tensor, system: System) -> None:
+        super().calibrate(descriptors, targets, system)
+        self.energy.spread *= self.extent(system) ** 0.5  # the spread of one tile's energy
+
+    def body(self, descriptors: Tensor) -> Tensor:
+        rows, _, sites = descriptors.shape
+        starts = torch.arange(0, sites, self.focus, device=descriptors.device)
+        within = torch.arange(-self.context, self.focus + self.context, device=starts.device)
+        tiles = descriptors[:, :, (starts[:, None] + within) % sites].transpose(1, 2)
+        energies = self.head(self.stack(tiles.flatten(0, 1)).flatten(1)).view(rows, -1)
+        return (energies * ((sites - starts).clamp_max(self.focus) / sites)).sum(1)
+
+
+class _Convolutions(nn.Module):
+    """Zero-padded convolutions of unit stride. A pooling keeps an incomplete last tile."""
+
+    def __init__(
+        self, channels: int, options: ConvolutionOptions, average: bool, pool_last: bool
+    ) -> None:
+        super().__init__()
+        self.options, self.average = options, average
+        count = options.convolutions
+        self.pooled = range(options.pool_every, count + pool_last, options.pool_every)
+        widths = [channels] + [options.filters] * (count - 1)
+        self.layers = nn.ModuleList(
+            _glorot(nn.Conv1d(width, options.filters, options.kernel)) for width in widths
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        activate, kernel = _ACTIVATIONS[self.options.activation], self.options.kernel
+        tile = (1, self.options.pool)
+        # As images of height one with channels last, these layers get torch's vectorised kernels.
+        maps = maps.transpose(1, 2).contiguous()[:, None].permute(0, 3, 1, 2)
+        for number, layer in enumerate(self.layers, start=1):
+            if kernel % 2 == 0:
+                maps = functional.pad(maps, (0, 1))
+            weight = layer.weight[:, :, None].contiguous(memory_format=torch.channels_last)
+            maps = functional.conv2d(maps, weight, layer.bias, padding=(0, (kernel - 1) // 2))
+            if number not in self.pooled or self.options.pool == 1:
+                maps = activate(maps)
+            elif self.average:
+                maps = functional.avg_pool2d(activate(maps), tile, ceil_mode=True)
+            else:  # a maximum commutes with the activation, which then has less to do
+                maps = activate(functional.max_pool2d(maps, tile, ceil_mode=True))
+        return maps[:, :, 0]
+
+
+class _Head(nn.Module):
+    """Dense layers and the single output neuron."""
+
+    def __init__(self, inputs: int, options: DenseOptions) -> None:
+        super().__init__()
+        self.activation = options.activation
+        widths = [inputs, *options.hidden]
+        self.layers = nn.ModuleList(_glorot(nn.Linear(*pair)) for pair in pairwise(widths))
+        self.last = _glorot(nn.Linear(widths[-1], 1))
+
+    def forward(self, values: Tensor) -> Tensor:
+        for layer in self.layers:
+            values = _ACTIVATIONS[self.activation](layer(values))
+        return self.last(values)[:, 0]
+
+
+def _glorot(layer: nn.Linear | nn.Conv1d) -> nn.Module:
+    """Start as Keras does, in which the paper's networks were written."""
+    nn.init.xavier_uniform_(layer.weight)
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,60 @@
+"""Summing gradients over ranks, and choosing a device. The only module that knows Horovod."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from solvers.runtime.errors import QuenchedError
+from solvers.runtime.mpi import Comm, together
+
+
+def device() -> torch.device:
+    """This process's GPU if torch sees one, else the CPU."""
+    if torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
+
+
+@contextmanager
+def arithmetic() -> Iterator[None]:
+    """Set torch up for training, and leave the caller's random numbers as they were."""
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_available() else []
+    # Decaying averages end as subnormal numbers, on which a CPU is many times slower.
+    torch.set_flush_denormal(True)
+    try:
+        with torch.random.fork_rng(gpus), torch.enable_grad():
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def join(comm: Comm) -> Callable[[Tensor], object]:
+    """Collective. Returns a function that replaces a tensor by its sum over all ranks."""
+    if comm.size == 1:
+        return lambda tensor: tensor
+    with together(comm):
+        try:
+            import horovod.torch as hvd
+        except ImportError as error:
+            raise QuenchedError(
+                f"training on {comm.size} ranks needs Horovod ({error}): `make setup` builds "
+                "it. One process trains without it"
+            ) from None
+    # Horovod idles for one cycle to collect more tensors, and we send only one per step.
+    os.environ.setdefault("HOROVOD_CYCLE_TIME", "0.5")
+    hvd.init()
+    if torch.cuda.is_available():
+        torch.cuda.set_device(hvd.local_rank() % torch.cuda.device_count())
+
+    def total(tensor: Tensor) -> None:
+        # A Horovod that was built without CUDA can still sum a copy on the host.
+        staged = tensor if hvd.cuda_built() else tensor.cpu()
+        hvd.allreduce_(staged, op=hvd.Sum, name=f"sum{staged.numel()}")
+        tensor.copy_(staged)
+
+    return total

@@ -1,0 +1,1 @@
+"""What can be learned. `training.catalog` names the tasks."""
