@@ -17,6 +17,7 @@ WALKERS = 256
 FLIPS_PER_SPIN = 0.75
 """In one stint, by each walker."""
 _WARM_UP_STINTS = 8
+_HEAVIEST = 8.0
 
 
 class Recipe(NamedTuple):
@@ -54,6 +55,20 @@ def trail_blocks(ring: Ring, population: Population) -> int:
     return int(2 * flips / (STRIDE * LANES)) + 8
 
 
+def follow_weights(generation: Generation) -> None:
+    """Weight each state as its walker, which takes the states from ψ² towards ψ₀².
+
+    This stresses the rare states where the guide is too small. They cost the guide's own energy
+    almost nothing, but they give the weights a heavy tail, which a short run would miss.
+    """
+    generation.trail.dwell[:] *= np.minimum(generation.weights, _HEAVIEST)[generation.trail.walker]
+
+
+def level_valleys(generation: Generation, duration: float) -> None:
+    """Measure each state's energy from its walker's mean, so that no valley is disfavoured."""
+    generation.trail.diagonal[:] -= generation.actions[generation.trail.walker] / duration
+
+
 def refit(
     guide: Guide,
     moments: np.ndarray,
@@ -69,7 +84,6 @@ def refit(
         batches = rng.permutation(len(trail.spins))[: len(trail.spins) // steps * steps]
         batches = batches.reshape(steps, -1)
         if guide.root:
-            trail.dwell[:] *= generation.weights[trail.walker]
             raise_likelihood(guide, moments, trail, batches, rate, rng, recipe.gibbs_steps)
         else:
             lower_energy(guide, moments, trail, batches, rate)

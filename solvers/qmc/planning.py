@@ -18,7 +18,7 @@ WEIGHT_VARIANCE = 0.25
 LEAST_GENERATIONS = 256
 LARGEST_BIAS = 1.0
 """In standard errors. Beyond it the correction is not trusted, and the population grows."""
-_TIME_ERROR = 0.9
+_TIME_ERROR = 0.7
 _LEAST_INDEPENDENT = 64
 _LEAST_FLIPS_PER_SPIN = 512
 

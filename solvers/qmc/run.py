@@ -59,9 +59,9 @@ class Run:
         self.method, self.ring, self.comm, self.rng = method, ring, comm, rng
         self.state, self.recipe = State(), learning.RECIPES[method.guide]
         self.history: list[tuple[float, float]] = []
-        """For each generation of the phase: an energy (in the pilot, a diffusion) and a variance."""
+        """By generation: energy and variance, or in the pilot diffusion and walker-time."""
         self.spin_flips = np.zeros(ring.sites)
-        """In the pilot, in units of the time that all walkers have spent."""
+        """Of each spin in the pilot."""
         self.labels: dict[str, float] | None = None
 
     def step(self) -> None:
@@ -118,9 +118,9 @@ class Run:
         generation = self._advance(duration, learning.trail_blocks(self.ring, population))
         if state.courses or state.done > self.recipe.apart * state.length:
             population.resample(generation.weights)
+            learning.follow_weights(generation)
         else:
-            # Measured from its own walker's mean, a state's energy says nothing against its valley.
-            generation.trail.diagonal[:] -= generation.actions[generation.trail.walker] / duration
+            learning.level_valleys(generation, duration)
         learning.refit(self.guide, self.moments, population, generation, self.recipe, rate)
         if state.done == state.length:
             state.courses += 1
