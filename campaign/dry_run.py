@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from campaign import plan, reuse
-from campaign.stages.base import Setting, Stage
+from campaign.directory import RunDirectory
+from campaign.stages.base import Stage
 from campaign.text import aligned, duration_text
 from site_configs.units import show_memory
 
@@ -20,9 +21,7 @@ def describe_run(
 ) -> list[str]:
     setting = plan.setting_for(study, site, out)
     chosen = plan.select(study.stages, only)
-    actions: dict[str, str] = {}
-    for stage in chosen:
-        actions[stage.name] = _action(stage, setting, actions)
+    actions = _actions(chosen, setting.directory)
     remaining = [stage for stage in chosen if actions[stage.name] != "reuse"]
     phases = plan.fit(remaining, setting)
 
@@ -63,18 +62,20 @@ def describe_run(
     return lines
 
 
-def _action(stage: Stage, setting: Setting, earlier: dict[str, str]) -> str:
-    directory = setting.directory
+def _actions(stages: Sequence[Stage], directory: RunDirectory) -> dict[str, str]:
+    actions, unsettled = {}, set()
+    for stage in stages:
+        actions[stage.name] = _action(stage, directory)
+        if any(need.name in unsettled for need in stage.needs):
+            actions[stage.name] = "run" if actions[stage.name] == "run" else "redo"
+            unsettled.add(stage.name)
+        elif actions[stage.name] != "reuse" and not stage.reproducible:
+            unsettled.add(stage.name)
+    return actions
+
+
+def _action(stage: Stage, directory: RunDirectory) -> str:
     record = directory.record(stage.name)
-    if (
-        any(
-            earlier[need.name] == "renew"
-            or (earlier[need.name] != "reuse" and not need.reproducible)
-            for need in stage.needs
-        )
-        and record
-    ):
-        return "renew"
     if reuse.is_finished(stage, directory) or reuse.is_shelved(stage, directory):
         return "reuse"
     if record is None:

@@ -30,6 +30,11 @@ class _HandedOver(BaseException):
 
 def hand_over(study: Campaign) -> None:
     """If ``quenched run`` is loading the script, leave the running, with its flags, to it."""
+    if study.module.startswith("quenched_plugin_"):
+        raise QuenchedError(
+            "jobs import this script for its network or distribution, "
+            'so it must start its campaign under `if __name__ == "__main__":`'
+        )
     if _loading.get():
         raise _HandedOver(study)
 

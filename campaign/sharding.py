@@ -93,9 +93,10 @@ def _ranks_per_instance(method: Method, capacity: Capacity, least: int) -> int:
     roomy = [count for count in counts if _fits(method, capacity, count)]
     ranks = f"{most} ranks" if most > 1 else "one rank"
     if not roomy:
+        has = show_memory(capacity.memory("solver", most))
         raise QuenchedError(
             f"one instance needs {show_memory(most * (method.memory(most) + RANK_MEMORY))} on "
-            f"{ranks}, and the site can give that job {show_memory(capacity.memory('solver', most))}"
+            f"{ranks}, and the site can give that job {has}"
         )
     limit = capacity.seconds("solver")
     if method.name in _CHECKPOINTING:

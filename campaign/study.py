@@ -49,7 +49,9 @@ class Campaign:
         self.stages: list[Stage] = []
         """In the order of the script, so each comes after those that it needs."""
         self.sections: list[Callable[[Run, Page], None]] = []
-        script = sys._getframe(1).f_globals.get("__file__")
+        caller = sys._getframe(1).f_globals
+        script = caller.get("__file__")
+        self.module: str = caller.get("__name__", "")
         self.home = Path(script).resolve().parent if script else Path.cwd()
         self._named: dict[str, Stage] = {}
 

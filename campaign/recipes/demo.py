@@ -10,7 +10,7 @@ from solvers import Ising
 
 study = Campaign("demo", seed=1)
 scale = study.by_scale
-epochs = scale(smoke=3, workstation=None, paper=None)
+epochs = scale(smoke=3, workstation=15, paper=60)
 
 
 def ring(sites: int) -> Ising:
@@ -20,7 +20,7 @@ def ring(sites: int) -> Ising:
 small = study.dataset(
     "small", ring(14), scale(smoke=300, workstation=6_000, paper=50_000), method="ed", ranks=2
 )
-few = study.dataset("few", ring(18), scale(smoke=20, workstation=200, paper=2_000), method="ed")
+few = study.dataset("few", ring(18), scale(smoke=20, workstation=300, paper=2_000), method="ed")
 unseen = [
     study.dataset("test-14", ring(14), scale(smoke=20, workstation=300, paper=5_000), method="ed"),
     study.dataset(
@@ -35,13 +35,13 @@ unseen = [
         ring(50),
         scale(smoke=3, workstation=30, paper=500),
         method="qmc",
-        tolerance=scale(smoke=1e-3, workstation=3e-5, paper=1e-6),
+        tolerance=scale(smoke=1e-3, workstation=1e-5, paper=1e-6),
         ranks_per_instance=2,
     ),
 ]
 
 base = study.train("base", network="periodic", on=small, ranks=2, epochs=epochs)
-tuned = study.transfer("tuned", base, on=few, epochs=epochs)
+tuned = study.transfer("tuned", base, on=few, epochs=4 * epochs)
 study.extrapolate("to-50", [base, tuned], on=unseen)
 
 if __name__ == "__main__":

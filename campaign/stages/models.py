@@ -10,7 +10,9 @@ from campaign.checks import check_count
 from campaign.stages.argv import evaluate_argv, train_argv
 from campaign.stages.base import Phases, Setting, Stage, Tags
 from campaign.stages.datasets import DatasetStage, Rows
+from solvers.runtime import plugins
 from solvers.runtime.errors import QuenchedError
+from training.catalog import is_users
 from training.spec import Training
 
 _PLOTTED_POINTS = 500
@@ -45,6 +47,7 @@ class TrainingStage(Stage):
         else:
             spec.check(self.systems)
         self.spec = spec
+        self._settings = {**spec.identity(), "rows": None}  # the rows are hashed with the data
         for rows in data:
             rows.dataset.require(spec.labels(rows.dataset.system.kind))
 
@@ -72,7 +75,7 @@ class TrainingStage(Stage):
 
     def definition(self) -> Any:
         return {
-            "training": {**self.spec.identity(), "rows": None},  # those are in the data
+            "training": self._settings,
             "data": [rows.definition() for rows in self.data],
             "parent": self.parent and self.parent.identity,
         }
@@ -101,6 +104,8 @@ class TrainingStage(Stage):
         return 10**6
 
     def phases(self, setting: Setting) -> Phases:
+        if self.spec.network and is_users(self.spec.network):
+            plugins.load(self.spec.network)  # a typo shows now, and not after the datasets
         root = setting.directory.root
         wanted = self._ranks or self.spec.useful_ranks(self.systems, self._counts)
         ranks = min(wanted, setting.capacity.widest("training"))

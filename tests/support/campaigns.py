@@ -5,6 +5,8 @@ import subprocess
 import time
 from textwrap import dedent
 
+import psutil
+
 from tests.support.commands import BIN, quenched
 
 HEADER = """\
@@ -64,3 +66,9 @@ def site(folder, **keys):
     file = folder / "site.toml"
     file.write_text("\n".join(lines))
     return file
+
+
+def still_running(out):
+    """Processes whose command names the run directory."""
+    processes = psutil.process_iter(["cmdline"])
+    return [found for found in processes if str(out) in " ".join(found.info["cmdline"] or ())]
