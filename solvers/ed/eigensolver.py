@@ -113,6 +113,7 @@ class Eigensolver:
             eps.setDimensions(1, width)
             eps.setGDRestart(width // 2, 1)
             eps.setGDInitialSize(1)
+            eps.setGDDoubleExpansion(True)  # the default expansion cancels in single precision
         if kind in _PRECONDITIONED and not self._method.assembled:
             eps.getST().setType(SLEPc.ST.Type.PRECOND)
             eps.getST().setPreconditionerMat(self._matrix)
@@ -124,14 +125,21 @@ class Eigensolver:
         eps.setFromOptions()
         return eps
 
-    def load(self) -> float:
-        """Take up a new `diagonal`, and return its least element."""
-        floor = self.share.least(self.diagonal)
+    def load(self) -> tuple[float, float]:
+        """Take up a new `diagonal`. Returns its least element, and an offset taken out of it first.
+
+        Beside a large offset, rounding would swamp the differences between low states.
+        """
+        operator = self.share.operator
+        floor, offset = self.share.least(self.diagonal), 0.0
+        if abs(floor) > 10 * operator.sites * operator.amplitude:
+            self.diagonal -= floor
+            floor, offset = 0.0, floor
         self.filter.reset(floor)
         if self._method.assembled:
             self._matrix.setDiagonal(self._wrap(self.diagonal))
             self._eps.setOperators(self._matrix)
-        return floor
+        return floor, offset
 
     def ground_state(self, vector: np.ndarray, residual: float) -> Estimate:
         """Like `lowest`, for the first solve on a new diagonal."""

@@ -44,16 +44,14 @@ class IsingSolver:
     def _solve(self, couplings: np.ndarray) -> tuple[float, float, Status]:
         system, solver = self._method.system, self._eigensolver
         self._operator.diagonal(couplings, solver.share.first, solver.diagonal)
-        classical, offset = solver.load(), 0.0
-        if -classical > 1e3 * system.sites * system.field:
-            # Beside so large an energy, rounding would swamp the differences between low states.
-            solver.diagonal -= (offset := classical)
-            solver.load()
+        classical, offset = solver.load()
         # Exact to first order for weak bonds, and close to it for a spin in a strong mean field.
         mean_field = 2 * np.abs(couplings).sum() / system.sites + 1e-6 * system.field
         beta = math.asinh(mean_field / (2 * system.field)) / (2 * mean_field)
-        boltzmann(solver.diagonal, classical - offset, beta, solver.workspace)
-        allowed = self._method.tolerance * max(-classical, system.sites * system.field)  # ≤ |E|
+        boltzmann(solver.diagonal, classical, beta, solver.workspace)
+        allowed = self._method.tolerance * max(
+            -classical - offset, system.sites * system.field
+        )  # ≤ |E|
         found = solver.ground_state(solver.workspace, allowed / 2)
         converged = found.residual <= allowed / 2
         energy = found.energy + offset

@@ -42,7 +42,7 @@ class IterativeSector:
         if particles % 2 == 0:
             # The boundary sign is half a flux quantum, which a standing wave in Σ i·n_i absorbs.
             self._phase = np.cos(self._one_body(np.pi / sites * np.arange(sites)) + 1)
-        self._floor = self._beta = 0.0
+        self._floor = self._beta = self._degenerate = self._rounding = 0.0
 
     def solve(self, potential: np.ndarray) -> GroundState:
         system, share, solver = self._method.system, self._share, self._solver
@@ -50,7 +50,10 @@ class IterativeSector:
         self._operator.diagonal(
             filled, empty, system.interaction, share.first, share.last, solver.diagonal
         )
-        self._floor = solver.load()
+        self._floor, offset = solver.load()
+        constant += offset
+        self._rounding = rounding(system, self._floor + offset)
+        self._degenerate = degenerate_gap(system, self._floor + offset)
         barrier = max(abs(system.interaction), (filled + empty).mean(), 1e-6 * system.hopping)
         self._beta = math.asinh(barrier / (4 * system.hopping)) / barrier
         boltzmann(solver.diagonal, self._floor, self._beta, self._ground)
@@ -62,7 +65,7 @@ class IterativeSector:
             status, energy, error = self._converge()
         except _Stalled:
             return GroundState(Status.NOT_CONVERGED, math.nan, math.inf)
-        error += rounding(system, abs(energy) + abs(constant))
+        error += self._rounding + rounding(system, constant)
         if status == Status.DEGENERATE:
             return GroundState(status, energy + constant, error)
         correlations = self._operator.correlations(self._ground, share.first, share.last)
@@ -78,14 +81,15 @@ class IterativeSector:
         usual = min(tolerance, 1e-7) * 0.2 * system.hopping / system.sites
         target = max(usual, self._reachable(self._floor))
         found = self._solver.ground_state(self._ground, target)
-        if not found.residual <= target:
+        if not found.residual <= max(target, self._degenerate / 10):
             raise _Stalled
         gap = self._next_level([self._ground], self._next, found)
-        if abs(gap) <= degenerate_gap(system, found.energy):
+        if abs(gap) <= self._degenerate:
             return Status.DEGENERATE, found.energy, found.residual + abs(gap)
-        if found.residual > tolerance * gap >= self._reachable(found.energy):
-            found = self._solve(self._ground, tolerance * gap)
-        if found.residual <= tolerance * gap:
+        allowed = tolerance * gap - self._rounding
+        if found.residual > allowed >= self._reachable(found.energy):
+            found = self._solve(self._ground, allowed)
+        if found.residual <= allowed:
             return Status.DONE, found.energy, found.residual**2 / gap
         return self._resolve_cluster(found.energy)
 
@@ -110,7 +114,7 @@ class IterativeSector:
         unseen = 1e-3 if self._particles % 2 else 1e-5
         gap = solver.filter.damp(vector, ground.energy, unseen)
         solver.exclude(vector, known)
-        degenerate = degenerate_gap(self._method.system, ground.energy)
+        degenerate = self._degenerate
         if gap > degenerate and share.dot(vector, vector) < unseen**2:
             return gap
         # A residual here includes the coupling to the known vectors, which theirs bounds.
@@ -142,7 +146,7 @@ class IterativeSector:
 
         Their residuals then turn the ground state only by r/gap to the first level *outside*.
         """
-        system, share, solver = self._method.system, self._share, self._solver
+        share, solver = self._share, self._solver
         residual = self._solve(self._ground, self._reachable(energy)).residual
         cluster, vector = [self._ground], self._next
         while len(cluster) < _LARGEST_CLUSTER:
@@ -156,12 +160,12 @@ class IterativeSector:
                 projected[:, column] = [share.dot(other, solver.workspace) for other in cluster]
             levels, mixing = np.linalg.eigh(projected)
             lowest, split = energy + levels[0], levels[1] - levels[0]
-            if split <= degenerate_gap(system, lowest):
+            if split <= self._degenerate:
                 return Status.DEGENERATE, lowest, residual
             vector = np.empty_like(vector)
             gap = self._next_level(cluster, vector, Estimate(lowest, residual))
             if gap > 0:
-                leak = residual**2 / gap + rounding(system, lowest)
+                leak = residual**2 / gap + self._rounding
                 if residual / gap + leak / split <= self._method.tolerance:
                     self._ground[:] = sum(map(np.multiply, mixing[:, 0], cluster))
                     return Status.DONE, lowest, leak
