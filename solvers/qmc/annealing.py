@@ -27,8 +27,7 @@ def anneal(ring: Ring, population: Population, count: int) -> None:
     """Cool a population of random states, and keep `count` of them."""
     hottest = max(ring.strongest_fields.mean(), 2 * COLDEST)
     steps = round(_STEPS_PER_E_FOLD * np.log(hottest / COLDEST))
-    # Once Γ rivals the couplings the walkers find the valleys by themselves.
-    sweeps = int(np.ceil(ring.sites / 8 * min(1.0, hottest / 10) ** 2))
+    sweeps = 1 + int(ring.ruggedness * ring.sites / 8)
     betas = 1 / np.geomspace(hottest, COLDEST, steps)
     for beta, rise in zip(betas, np.diff(betas, append=betas[-1]), strict=True):
         energies = np.empty(len(population.walkers))

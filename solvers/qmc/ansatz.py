@@ -30,7 +30,10 @@ def first_guide(kind: str, ring: Ring, walkers: np.ndarray, rng: np.random.Gener
         return Guide.of(np.where(paired, pair, np.nan), no_units)
     near = order < _LOCAL_SITES
     local = near * (0.8 * np.eye(sites) + pair + rng.normal(0, 0.02, pair.shape))
-    pair -= local.T @ local / 2  # ln cosh θ starts as θ²/2, which the pairs already hold
+    # Near its usual angle ln cosh θ acts as a sum of pairs, which must not be counted twice.
+    angles = np.sqrt(np.mean((walkers @ local.T) ** 2, axis=0))
+    # A part stays, because the first-order pairs order the spins too little.
+    pair -= 0.7 * (local.T * np.tanh(angles) / angles) @ local
     units = np.r_[np.where(near, local, np.nan), _domain_units(walkers, rng)]
     return Guide.of(np.where(paired, pair, np.nan), units)
 

@@ -49,6 +49,14 @@ def learning_rate(recipe: Recipe, stint: int, stints: int) -> float:
     return peak * min((stint + 1) / _WARM_UP_STINTS, (1 - stint / stints) ** 1.5)
 
 
+def reseeded(apart: bool, progress: float) -> float:
+    """The share of walkers that restart from an annealed state after a stint.
+
+    A valley without walkers is not fitted, and the guide may then shut it off for good.
+    """
+    return 1 / 4 if apart else 1 / 32 if progress < 0.6 else 0
+
+
 def trail_blocks(ring: Ring, population: Population) -> int:
     """Room for the states of one stint on this rank."""
     flips = FLIPS_PER_SPIN * ring.sites * len(population.walkers)

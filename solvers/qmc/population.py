@@ -89,6 +89,14 @@ class Population:
         energy = reference + (least - np.log(mean)) / duration
         return Generation(actions, weights, energy, second - first**2, self.sum(flips), trail)
 
+    def reseed(self, seeds: np.ndarray, share: float) -> None:
+        """Replace each walker, with probability `share`, by a random row of `seeds`."""
+        mine = slice(*self._edges[self.comm.rank : self.comm.rank + 2])
+        replaced = (self.rng.random(len(self)) < share)[mine]
+        self.walkers[replaced] = seeds[
+            self.rng.integers(len(seeds), size=len(self))[mine][replaced]
+        ]
+
     def resample(self, weights: np.ndarray, count: int | None = None) -> None:
         """Draw `count` walkers of equal weight by systematic resampling over all ranks.
 

@@ -35,6 +35,11 @@ class Ring(NamedTuple):
         """A lower bound on ⟨X_j⟩ in the ground state: its value in the strongest field."""
         return 1 / np.hypot(1, self.strongest_fields)
 
+    @property
+    def ruggedness(self) -> float:
+        """From 0, where Γ lets walkers cross between valleys, to 1, where they stay in theirs."""
+        return min(1.0, self.strongest_fields.mean() / 10) ** 2
+
     def matrix(self) -> np.ndarray:
         """The symmetric (sites, sites) matrix of couplings."""
         matrix = np.zeros((self.sites, self.sites))

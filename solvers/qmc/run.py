@@ -54,6 +54,7 @@ class Run:
     guide: Guide
     moments: np.ndarray
     population: Population
+    annealed: np.ndarray
 
     def __init__(self, method: Qmc, ring: Ring, comm: Comm, rng: np.random.Generator) -> None:
         self.method, self.ring, self.comm, self.rng = method, ring, comm, rng
@@ -98,9 +99,9 @@ class Run:
         shape = (max(REPLICAS, self._unit), ring.sites)
         self.population = Population(self.comm, self.rng, self.rng.choice([-1, 1], shape))
         anneal(ring, self.population, max(learning.WALKERS, self._unit))
-        everyone = self.population.gather(self.population.walkers)
+        self.annealed = self.population.gather(self.population.walkers).copy()
         # From one rank, since LAPACK may round differently on another node.
-        guide = first_guide(self.method.guide, ring, everyone, self.rng)
+        guide = first_guide(self.method.guide, ring, self.annealed, self.rng)
         self.guide = self.comm.bcast(guide)
         self.moments = np.zeros((2, len(guide.parameters)), np.float32)
         state.attempts, state.courses = state.attempts + 1, 0
@@ -116,15 +117,18 @@ class Run:
         rate = learning.learning_rate(self.recipe, state.done, state.length) / state.attempts**2
         duration = self._time_for(learning.FLIPS_PER_SPIN)
         generation = self._advance(duration, learning.trail_blocks(self.ring, population))
-        if state.courses or state.done > self.recipe.apart * state.length:
+        apart = not state.courses and state.done <= self.recipe.apart * state.length
+        if not apart:
             population.resample(generation.weights)
             learning.follow_weights(generation)
         else:
             learning.level_valleys(generation, duration)
+        population.reseed(self.annealed, learning.reseeded(apart, state.done / state.length))
         learning.refit(self.guide, self.moments, population, generation, self.recipe, rate)
         if state.done == state.length:
             state.courses += 1
-            self._enter("pilot", _PILOT_GENERATIONS)
+            # The valleys compete here, while the population is still large.
+            self._enter("pilot", round(_PILOT_GENERATIONS * (1 + 5 * self.ring.ruggedness)))
 
     def _pilot(self) -> None:
         state = self.state
@@ -206,6 +210,7 @@ class Run:
         return {
             "state": json.dumps([asdict(self.state), self.rng.bit_generator.state]),
             "walkers": self.population.gather(self.population.walkers),
+            "annealed": self.annealed,
             "moments": self.moments,
             "history": np.array(self.history),
             "spin_flips": self.spin_flips,
@@ -220,5 +225,6 @@ class Run:
         arrays = (saved[name] for name in Guide._fields[:-1])
         self.guide = Guide._make([*arrays, bool(saved["root"])])
         self.moments, self.spin_flips = saved["moments"], saved["spin_flips"]
+        self.annealed = saved["annealed"]
         self.history = [(first, second) for first, second in saved["history"]]
         return self
