@@ -84,8 +84,11 @@ class Feed:
 
     def scored(self) -> Iterator[Examples]:
         """This rank's validation rows in small pieces, or its training rows if none is held out."""
+        return self.visit(validation=self.validation_count > 0)
+
+    def visit(self, validation: bool) -> Iterator[Examples]:
         for index in range(len(self.blocks)):
-            if block := self._block(index, validation=self.validation_count > 0):
+            if block := self._block(index, validation):
                 for rows in pieces(len(block.targets), self.system):
                     yield self._on_device(Examples(*(part[rows] for part in block)))
                     heartbeat()

@@ -20,6 +20,7 @@ from training.feed import Batch, Feed
 from training.model import arrays_under, tensors_under
 from training.networks.base import Network
 from training.optimizers import OPTIMIZERS, Weights
+from training.readout import solve_readout
 from training.spec import Training
 from training.tasks.base import Task
 
@@ -78,6 +79,8 @@ class Fit:
                 yield stop
             self._close_epoch(epoch + 1)
         self._network.load_state_dict(self._best)
+        if self._task.least_squares and not self._spec.l2:
+            self._finish()
 
     def arrays(self) -> Arrays:
         """With `position`, everything that `restore` needs."""
@@ -126,7 +129,7 @@ class Fit:
         if self._spec.l2:
             gradient.addcmul_(self._weights.flat, self._weights.penalised, value=2 * self._spec.l2)
         warm_up = min(_WARM_UP_STEPS, 1 + self.steps // 10)
-        rate = self._rate * min((at["step"] + 1) / warm_up, 1 - at["step"] / self.steps)
+        rate = self._rate * min((at["step"] + 1) / warm_up, (1 - at["step"] / self.steps) ** 2)
         at["step"] += 1
         self._optimizer.step(gradient, rate, at["step"])
         at["step_in_epoch"] += 1
@@ -154,6 +157,15 @@ class Fit:
         if score < at["best_loss"]:
             at.update(best_loss=score, best_epoch=epoch)
             self._best = self._snapshot()
+
+    def _finish(self) -> None:
+        at, started = self.position, time.process_time()
+        if solve_readout(self._network.eval(), self._feeds, self._comm):
+            if (score := self._score()) < at["best_loss"]:
+                at["best_loss"] = score
+            else:
+                self._network.load_state_dict(self._best)
+        at["seconds"] += time.process_time() - started
 
     @torch.no_grad()
     def _score(self) -> float:

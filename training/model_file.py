@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
+from xxhash import xxh3_64_hexdigest
 
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import replacing
@@ -26,10 +27,11 @@ def paths(files: PathLike | Sequence[PathLike]) -> list[Path]:
 
 
 def write(path: Path, card: Card, arrays: dict[str, np.ndarray], what: str = "model") -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **card})
     packed = {name: np.asarray(values, order="C") for name, values in arrays.items()}
+    text = json.dumps({"format_version": FORMAT_VERSION, **card})
+    metadata = {f"quenched-{what}": text, "checksum": _checksum(packed)}
     with replacing(path) as temporary:
-        temporary.write_bytes(save(packed, metadata={f"quenched-{what}": text}))
+        temporary.write_bytes(save(packed, metadata))
 
 
 def read_card(path: PathLike, what: str = "model") -> Card:
@@ -51,7 +53,14 @@ def read_card(path: PathLike, what: str = "model") -> Card:
 
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
     with safe_open(path, "numpy") as file:
-        return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if file.metadata().get("checksum") != _checksum(arrays):
+            raise QuenchedError(f"{path} is damaged: its weights fail their checksum")
+    return arrays
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> str:
+    return xxh3_64_hexdigest(b"".join(arrays[name].tobytes() for name in sorted(arrays)))
 
 
 def is_model(path: PathLike) -> bool:

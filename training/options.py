@@ -60,9 +60,9 @@ class PeriodicOptions(Spec):
 
 
 class PeriodicIsingOptions(PeriodicOptions):
-    """On a plain chain, cheaper messages travel `reach` bonds. Zero leaves them out."""
+    """On a plain chain, continued fractions look `reach` bonds ahead. Zero leaves them out."""
 
-    reach: int = Field(default=32, ge=0, le=1024)
+    reach: int = Field(default=40, ge=0, le=1024)
 
 
 class PeriodicSpeckleOptions(PeriodicOptions):

@@ -38,6 +38,13 @@ class Network(nn.Module):
             if isinstance(module, nn.Conv1d | nn.Conv2d):
                 yield from module.parameters()
 
+    def readout(self) -> list[nn.Linear]:
+        """Output layers whose first neuron the least-squares finish may refit.
+
+        Each must be called once per pass, with the instances along the last axis but one.
+        """
+        return []
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

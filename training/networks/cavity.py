@@ -116,6 +116,9 @@ class Periodic(Network):
     def convolutions(self) -> Iterator[nn.Parameter]:
         return self.cavity.messages()
 
+    def readout(self) -> list[nn.Linear]:
+        return [self.cavity.bond_out, self.cavity.site_out]
+
 
 def _squash(values: Tensor) -> Tensor:
     """½ tanh(x/2), at a third of the cost of torch's tanh."""

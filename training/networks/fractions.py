@@ -1,52 +1,33 @@
-"""Long-range messages along a plain chain, in the form of continued fractions."""
+"""Long-range descriptors of a plain chain, in the form of continued fractions."""
 
 from __future__ import annotations
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-_CHANNELS = 10
+FREQUENCIES = 10
 
 
-class Fractions(nn.Module):
-    """Iterates u ← 1 + w + g (J/Γ)² (1 − 1/u) along `reach` bonds, and reads out ln u.
+def fractions(bonds: np.ndarray, reach: int, strongest: float) -> np.ndarray:
+    """ln(u / (1 + w)) after iterating u ← 1 + w + (J/Γ)² (1 − 1/u) inward over `reach` bonds.
 
-    Near the critical point a site feels bonds far beyond the reach of a few general layers,
-    while this recursion costs almost nothing per bond. A free-fermion Green's function obeys it
-    with g = 1 and w = (ω/Γ)², so the layer can represent the chain's exact energy up to a
-    quadrature. The w and g of each channel and the read-out are learned.
+    `bonds` holds J/Γ to the right and to the left, (rows, 2, N), and `strongest` is its typical
+    largest value. The result has a last axis for w, which spans the band geometrically.
+
+    Near the critical point a site feels bonds far beyond a few layers of messages, and this
+    costs almost nothing per bond. It is the recursion of a free-fermion Green's function at
+    the imaginary frequency Γ√w, so a weighted sum over w already comes close to the energy.
     """
-
-    def __init__(self, reach: int, outputs: int) -> None:
-        super().__init__()
-        self.reach = reach
-        self.level = nn.Parameter(torch.linspace(-7, 3, _CHANNELS))  # ln w
-        self.gain = nn.Parameter(torch.zeros(_CHANNELS))  # ln g
-        self.out = nn.Linear(_CHANNELS, outputs, bias=False)
-        nn.init.zeros_(self.out.weight)
-
-    def forward(self, bonds: Tensor) -> Tensor:
-        """From J/Γ to the right and left, (2, site, instance), to (site, instance, output)."""
-        sites, learning = bonds.shape[1], torch.is_grad_enabled() and self.level.requires_grad
-        base, gain = 1 + self.level.exp().view(-1, 1, 1, 1), self.gain.view(-1, 1, 1, 1)
-        with torch.no_grad():
-            # Mirroring the leftward bonds makes both directions run the same way.
-            line = torch.stack([bonds[0], bonds[1].flip(0)]).square()
-            line = line[:, torch.arange(sites + self.reach, device=line.device) % sites]
-            weights = gain.exp() * line
-            u = base + weights[:, :, self.reach :] / 2
-            # Derivatives carried forward cost a quarter of backpropagation through the loop.
-            by_base, by_gain = torch.ones_like(u), u - base
-            for distance in reversed(range(self.reach)):
-                weight = weights[:, :, distance : distance + sites]
-                lost = weight / u
-                added = weight - lost
-                if learning:
-                    slope = lost.div_(u)
-                    by_base.mul_(slope).add_(1)
-                    by_gain = torch.addcmul(added, by_gain, slope)
-                u = added.add_(base)
-        if learning:
-            u = u + by_base * (base - base.detach()) + by_gain * (gain - gain.detach())
-        logarithm = (u / base).log()
-        return self.out((logarithm[:, 0] + logarithm[:, 1].flip(1)).permute(1, 2, 0))
+    sites = bonds.shape[-1]
+    base = 1 + np.geomspace(2e-3, 4 * max(1.0, strongest) ** 2, FREQUENCIES, dtype=np.float32)
+    base = base[:, None, None, None]
+    # Mirroring the leftward bonds makes both directions run the same way.
+    line = np.stack([bonds[:, 0].T, bonds[:, 1, ::-1].T]).astype(np.float32) ** 2
+    line = line[:, np.arange(sites + reach) % sites]
+    u = base + line[:, reach:] / 2
+    for distance in reversed(range(reach)):
+        weight = line[:, distance : distance + sites]
+        np.divide(weight, u, out=u)
+        np.subtract(weight, u, out=u)
+        u += base
+    logarithm = np.log(u / base)
+    return np.stack([logarithm[:, 0], logarithm[:, 1, ::-1]]).transpose(3, 0, 2, 1)

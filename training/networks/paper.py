@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from solvers.systems import Arrays, System
 from training.networks.base import Network, Standard
 from training.options import ConvolutionOptions, DenseOptions, ExtensiveOptions
 
+Layer = TypeVar("Layer", nn.Linear, nn.Conv1d)
 _ACTIVATIONS = {"relu": functional.relu, "elu": functional.elu}
 
 
@@ -54,7 +56,14 @@ class Scaled(Network):
         return energies.relu() if system.kind == "speckle" else energies
 
 
-class Dense(Scaled):
+class _Headed(Scaled):
+    head: _Head
+
+    def readout(self) -> list[nn.Linear]:
+        return [self.head.last]
+
+
+class Dense(_Headed):
     """All-to-all layers, which tie the network to one size."""
 
     def __init__(self, system: System, options: DenseOptions) -> None:
@@ -65,7 +74,7 @@ class Dense(Scaled):
         return self.head(descriptors.flatten(1))
 
 
-class GlobalMax(Scaled):
+class GlobalMax(_Headed):
     """Convolutions, the maximum of each filter over the whole system, and dense layers."""
 
     average = False
@@ -86,7 +95,7 @@ class GlobalAverage(GlobalMax):
     average = True
 
 
-class Extensive(Scaled):
+class Extensive(_Headed):
     """E = Σ over overlapping periodic tiles of one small network (Mills et al., 2019).
 
     Where the focus does not divide the size, the last tile counts by the share that is its own.
@@ -112,8 +121,8 @@ class Extensive(Scaled):
         rows, _, sites = descriptors.shape
         starts = torch.arange(0, sites, self.focus, device=descriptors.device)
         within = torch.arange(-self.context, self.focus + self.context, device=starts.device)
-        tiles = descriptors[:, :, (starts[:, None] + within) % sites].transpose(1, 2)
-        energies = self.head(self.stack(tiles.flatten(0, 1)).flatten(1)).view(rows, -1)
+        tiles = descriptors[:, :, (starts[:, None] + within) % sites].permute(2, 0, 1, 3)
+        energies = self.head(self.stack(tiles.flatten(0, 1)).flatten(1)).view(-1, rows).T
         return (energies * ((sites - starts).clamp_max(self.focus) / sites)).sum(1)
 
 
@@ -167,7 +176,7 @@ class _Head(nn.Module):
         return self.last(values)[:, 0]
 
 
-def _glorot(layer: nn.Linear | nn.Conv1d) -> nn.Module:
+def _glorot(layer: Layer) -> Layer:
     """Start as Keras does, in which the paper's networks were written."""
     nn.init.xavier_uniform_(layer.weight)
     if layer.bias is not None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from solvers.systems import Arrays, Ising, System
 from training.networks.base import Standard
 from training.networks.cavity import Cavity, Periodic
-from training.networks.fractions import Fractions
+from training.networks.fractions import FREQUENCIES, fractions
 from training.networks.loops import LOOP_LENGTHS, directed_couplings, directions, loop_sums
 from training.options import PeriodicIsingOptions
 
@@ -41,9 +40,10 @@ class PeriodicIsing(Periodic):
         self.cavity = Cavity(features, options.channels, options.depth, outputs)
         self.energy = Standard()
         self.register_buffer("unit", torch.ones(()))
-        self.fractions = None
-        if self.chain and options.reach:
-            self.fractions = Fractions(options.reach, outputs)
+        self.far_sight = options.reach if self.chain else 0
+        if self.far_sight:
+            self.fractions = nn.Linear(FREQUENCIES, outputs, bias=False)
+            nn.init.zeros_(self.fractions.weight)
         if self.chain:
             self.ring = nn.Linear(2 * len(_RING_DECAYS), 1, bias=False)
             nn.init.zeros_(self.ring.weight)
@@ -55,6 +55,10 @@ class PeriodicIsing(Periodic):
         ring = cast(Ising, system)
         steps = directions(grid.shape[-1], ring.far_range)
         bonds = directed_couplings(grid, ring.far_range) / ring.field
+        if self.far_sight:
+            strongest = max(map(abs, ring.coupling_range)) / ring.field
+            beyond = fractions(bonds, self.far_sight, strongest)
+            return np.concatenate([bonds[..., None], beyond], axis=-1, dtype=np.float32)
         if self.chain:
             return bonds[..., None]
 
@@ -76,26 +80,27 @@ class PeriodicIsing(Periodic):
     def reach(self, system: System) -> int:
         steps = directions(system.width, cast(Ising, system).far_range)
         local = (self.cavity.depth + LOOP_LENGTHS[-1]) * max(steps)
-        return max(local, self.fractions.reach if self.fractions else 0)
+        return max(local, self.far_sight)
 
     def terms(self, features: Tensor, system: System) -> Tensor:
         features = features.permute(1, 2, 0, 3)
         steps = directions(system.width, cast(Ising, system).far_range)
         strength = (features[..., :1].abs() / self.unit).contiguous()
-        seen = torch.cat([1.7 * strength - 1.5, strength.square() - 1, features[..., 1:]], -1)
+        loops = [] if self.chain else [features[..., 1:]]
+        # For uniform couplings these two have a mean near zero and a spread near one.
+        seen = torch.cat([1.7 * strength - 1.5, strength.square() - 1, *loops], -1)
         terms = self.cavity(seen, 0.6 * strength, steps)
         if not self.chain:
             return terms
-        if self.fractions:
-            terms = terms + self.fractions(features[..., 0])
-        bond = features[0]
+        if self.far_sight:
+            terms = terms + self.fractions(features[0, ..., 1:] + features[1, ..., 1:])
+        bond = features[0, ..., :1]
         decay = terms[..., 1:] + terms.new_tensor(_RING_DECAYS)
         return torch.cat([terms[..., :1], bond.abs().clamp_min(1e-30).log(), bond < 0, decay], -1)
 
-    def convolutions(self) -> Iterator[nn.Parameter]:
-        yield from super().convolutions()
-        if self.fractions:
-            yield from (self.fractions.level, self.fractions.gain)
+    def readout(self) -> list[nn.Linear]:
+        layers = super().readout() + ([self.ring] if self.chain else [])
+        return layers + ([self.fractions] if self.far_sight else [])
 
     def pool(self, terms: Tensor) -> Tensor:
         return terms.sum(0)

@@ -22,6 +22,8 @@ class Task(ABC):
 
     calibrates: ClassVar[bool] = False
     """Whether an ensemble's `calibration` is to be fitted."""
+    least_squares: ClassVar[bool] = False
+    """Whether the loss is the squared error of one number, so that a linear solve can finish."""
 
     def inputs(self, dataset: Dataset, rows: slice) -> Arrays:
         """What the network is shown."""

@@ -20,6 +20,7 @@ class Energy(Task):
     """Squared errors in units of the dataset's variance, so that a loss reads as 1 − R²."""
 
     calibrates = True
+    least_squares = True
 
     def targets(self, dataset: Dataset, rows: slice) -> np.ndarray:
         return dataset.label("energy", rows)
