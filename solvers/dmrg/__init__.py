@@ -1,0 +1,1 @@
+"""Block-sparse two-site DMRG for rings of two-state sites."""

@@ -1,0 +1,161 @@
+"""A Hamiltonian's terms, and the matrix product operator that is built from them.
+
+Sites have the states 0 and 1, which carry that much charge. The operator is a finite automaton:
+at every cut its channels are the identity, the finished Hamiltonian, and each one-site operator
+that still waits for its partner. It is stored as tables of the nonzero matrix elements.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Local(IntEnum):
+    """One-site operators."""
+
+    IDENTITY = 0
+    LOWER = 1
+    RAISE = 2
+    FLIP = 3
+    POLARISATION = 4
+    """n − 1/2."""
+
+
+_ELEMENTS = {  # (new state, old state, value)
+    Local.IDENTITY: ((0, 0, 1.0), (1, 1, 1.0)),
+    Local.LOWER: ((0, 1, 1.0),),
+    Local.RAISE: ((1, 0, 1.0),),
+    Local.FLIP: ((0, 1, 1.0), (1, 0, 1.0)),
+    Local.POLARISATION: ((0, 0, -0.5), (1, 1, 0.5)),
+}
+
+IDENTITY = -1
+"""The channel of a block's identity. Channel 0 is its Hamiltonian."""
+
+Factor = tuple[int, Local]
+"""A site and the operator on it."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """H = constant + unit · (Σ fields_i (n_i − 1/2) + Σ strength A_i B_j), at one total charge."""
+
+    fields: np.ndarray
+    pairs: list[tuple[float, Factor, Factor]]
+    charge: int
+    modulus: int
+    """2 for a parity; anything above the number of sites for a conserved number."""
+    unit: float
+    constant: float
+
+    @property
+    def strongest(self) -> float:
+        return max(np.abs(self.fields).max(), *(abs(pair[0]) for pair in self.pairs))
+
+
+class Step(NamedTuple):
+    """What one site adds to the block before it.
+
+    `energy` has rows (channel, new state, old state), weighted by `energy_weights`: the enlarged
+    block's Hamiltonian. `openings` has rows (channel, new state, old state, new channel), weighted
+    by `opening_weights`. `shifts` is the charge that each new channel adds, and `adjoints` names
+    the earlier channel whose transpose it is, or is 0. `distant` marks the new channels whose
+    partner is not the very next site.
+    """
+
+    energy: np.ndarray
+    energy_weights: np.ndarray
+    openings: np.ndarray
+    opening_weights: np.ndarray
+    shifts: np.ndarray
+    adjoints: np.ndarray
+    distant: np.ndarray
+
+
+class Crossing(NamedTuple):
+    """The terms across one cut: rows (channel, new state, old state) for each side, and weights."""
+
+    elements: np.ndarray
+    weights: np.ndarray
+
+
+def _table(rows: list[tuple[float, ...]], width: int) -> tuple[np.ndarray, np.ndarray]:
+    table = np.array(rows, float).reshape(-1, width + 1)
+    return table[:, :width].astype(np.int64), table[:, width].copy()
+
+
+class _Half:
+    """The blocks that grow from one end of the chain."""
+
+    def __init__(self, terms: Terms, order: np.ndarray) -> None:
+        position = np.argsort(order).tolist()
+        self.pairs = [
+            (strength, *sorted((position[site], operator) for site, operator in factors))
+            for strength, *factors in terms.pairs
+        ]
+        waiting: list[set[Factor]] = [set() for _ in range(len(order) + 1)]
+        closing: list[list[tuple[float, Factor, Local]]] = [[] for _ in order]
+        for strength, first, (last, operator) in self.pairs:
+            closing[last].append((strength, first, operator))
+            for length in range(first[0] + 1, last + 1):
+                waiting[length].add(first)
+        self.channels = [{factor: k + 1 for k, factor in enumerate(sorted(w))} for w in waiting]
+        self.steps = [
+            self._step(site, terms.fields[order[site]], closing[site], terms.modulus)
+            for site in range(len(order) - 1)
+        ]
+
+    def elements(self, site: int, factor: Factor) -> list[tuple[int, int, int, float]]:
+        """A waiting operator as a product of one on the block before `site` and one on `site`."""
+        if factor[0] == site:
+            return [(IDENTITY, *element) for element in _ELEMENTS[factor[1]]]
+        return [(self.channels[site][factor], *element) for element in _ELEMENTS[Local.IDENTITY]]
+
+    def _step(
+        self, site: int, field: float, closing: list[tuple[float, Factor, Local]], modulus: int
+    ) -> Step:
+        products = [(0, Local.IDENTITY, 1.0), (IDENTITY, Local.POLARISATION, field)]
+        products += [(self.channels[site][first], own, weight) for weight, first, own in closing]
+        energy: list[tuple[float, ...]] = [
+            (channel, new, old, weight * value)
+            for channel, own, weight in products
+            for new, old, value in _ELEMENTS[own]
+        ]
+        channels = self.channels[site + 1]
+        openings: list[tuple[float, ...]] = []
+        shifts, adjoints, distant = [0], [0], [False]
+        for factor, channel in channels.items():
+            new, old, _ = _ELEMENTS[factor[1]][0]
+            shifts.append((new - old) % modulus)
+            adjoints.append(channels.get((factor[0], Local.LOWER), 0) * (factor[1] == Local.RAISE))
+            distant.append(factor in self.channels[site + 2])
+            openings += [(*row[:3], channel, row[3]) for row in self.elements(site, factor)]
+        flags = map(np.array, (shifts, adjoints, distant))
+        return Step(*_table(energy, 3), *_table(openings, 4), *flags)
+
+
+class Mpo:
+    """The operator of `terms` with the sites placed in `order`, as seen from either end.
+
+    `steps[end][k]` grows that end's block of k sites, and `crossings[end][k]` couples it, enlarged
+    by one site, to the rest of the chain.
+    """
+
+    def __init__(self, terms: Terms, order: np.ndarray) -> None:
+        self.sites, self.charge, self.modulus = len(order), terms.charge, terms.modulus
+        left, right = _Half(terms, order), _Half(terms, order[::-1])
+        last = self.sites - 1
+        rows: list[list[tuple[float, ...]]] = [[] for _ in range(last)]
+        for strength, first, second in left.pairs:
+            for cut in range(first[0], second[0]):
+                rows[cut] += [
+                    (*near[:3], *far[:3], strength * near[3] * far[3])
+                    for near in left.elements(cut, first)
+                    for far in right.elements(last - 1 - cut, (last - second[0], second[1]))
+                ]
+        forward = [Crossing(*_table(table, 6)) for table in rows]
+        mirror = [3, 4, 5, 0, 1, 2]
+        backward = [Crossing(c.elements.take(mirror, axis=1), c.weights) for c in forward[::-1]]
+        self.steps, self.crossings = (left.steps, right.steps), (forward, backward)
