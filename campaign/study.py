@@ -16,7 +16,7 @@ from campaign.digests import derived_seed
 from campaign.stages.base import Stage, Tags
 from campaign.stages.command import Command, Output
 from campaign.stages.datasets import Existing, Solved
-from campaign.stages.instances import origin_of, structured_inputs
+from campaign.stages.instances import inputs_around, origin_of, structured_inputs
 from campaign.stages.models import Evaluation, Model, TrainingStage
 from solvers.methods import choose
 from solvers.runtime.errors import QuenchedError
@@ -98,6 +98,27 @@ class Campaign:
         with _about(name):
             inputs = structured_inputs(system, potentials, amplitudes)
         return self.dataset(name, system, inputs=inputs, **settings)
+
+    def around(
+        self,
+        name: str,
+        system: Fermions,
+        pattern: Any,
+        samples: int,
+        amplitudes: Sequence[float] = (0.0, 0.75),
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> Solved:
+        """Label random potentials plus λ × `pattern`, with λ uniform between the `amplitudes`.
+
+        Trained on beside ordinary rows, these teach a network a region that disorder never
+        reaches. `pattern` is a structured potential's name, or an array with a value per site.
+        """
+        with _about(name):
+            seed = derived_seed(self.seed, name) if seed is None else check_count("seed", seed, 0)
+            inputs = inputs_around(system, pattern, samples, amplitudes, seed)
+        return self.dataset(name, system, inputs=inputs, seed=seed, **settings)
 
     def existing(
         self, name: str, file: str | os.PathLike[str], tags: Tags | None = None

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from solvers.runtime.lazy import exports
 
 if TYPE_CHECKING:
+    from training.baselines import baseline_errors as baseline_errors
     from training.evaluation import evaluate as evaluate
+    from training.luttinger import bethe_parameter as bethe_parameter
+    from training.luttinger import fit_luttinger as fit_luttinger
     from training.model import Model as Model
     from training.networks.base import Network as Network
     from training.prediction import predict as predict
@@ -16,7 +19,10 @@ _MODULES = {
     "Model": "training.model",
     "Network": "training.networks.base",
     "Training": "training.spec",
+    "baseline_errors": "training.baselines",
+    "bethe_parameter": "training.luttinger",
     "evaluate": "training.evaluation",
+    "fit_luttinger": "training.luttinger",
     "predict": "training.prediction",
     "train": "training.trainer",
 }

@@ -8,6 +8,7 @@ from typing import Any
 
 from solvers.runtime.errors import QuenchedError, unknown
 from solvers.runtime.spec import Spec
+from training import density_options as d
 from training import options as o
 
 
@@ -35,30 +36,37 @@ class Entry:
     """The least number of epochs by default. Small datasets get more, to reach `steps`."""
     steps: int = 1500
     batch_size: int = 64
-    learning_rate: float = 3e-3
+    learning_rate: float = 4e-3
     optimizer: str = "shampoo"
 
 
 TASKS = {
     "energy": TaskEntry("training.tasks.energy:Energy", ("energy",)),
+    "wavefunction": TaskEntry("training.tasks.wavefunction:Wavefunction", ("wavefunction",)),
+    "correlations": TaskEntry(
+        "training.tasks.correlations:Correlations", ("density_correlations",)
+    ),
+    "relative-correlations": TaskEntry(
+        "training.tasks.correlations:RelativeCorrelations", ("density_correlations",)
+    ),
 }
 
-DEFAULT_NETWORKS = {"ising": "periodic", "speckle": "periodic"}
+DEFAULT_NETWORKS = {"ising": "periodic", "speckle": "periodic", "fermions": "periodic-correlator"}
 
 NETWORKS: dict[str, dict[str, Entry]] = {
     "periodic": {
         "ising": Entry(
             "periodic_ising:PeriodicIsing",
             o.periodic_ising,
-            lambda ring: (8e-6 if ring.far_range else 4e-6) * ring.sites,
-            learning_rate=5e-3,
+            lambda ring: (1e-5 if ring.far_range else 1.5e-6) * ring.sites,
+            learning_rate=2e-2,
         ),
         "speckle": Entry(
             "periodic_speckle:PeriodicSpeckle",
             lambda _: o.PeriodicSpeckleOptions(channels=32, depth=3),
             lambda speckle: 4e-6 * speckle.length,
             batch_size=32,
-            learning_rate=1e-2,
+            learning_rate=1.5e-2,
         ),
     },
     "dense": {
@@ -80,6 +88,35 @@ NETWORKS: dict[str, dict[str, Entry]] = {
     "extensive": {
         kind: Entry("paper:Extensive", o.extensive, lambda s: 8e-6 * s.width)
         for kind in ("ising", "speckle")
+    },
+    "wavefunction": {
+        "fermions": Entry(
+            "wavefunction:DenseWavefunction",
+            d.wavefunction,
+            lambda ring: 4e-5 + 2e-8 * d.amplitudes(ring),
+            task="wavefunction",
+            scalable=False,
+            batch_size=16,
+        ),
+    },
+    "correlator": {
+        "fermions": Entry(
+            "correlator:Correlator",
+            d.correlator,
+            lambda ring: 3e-5 + 2e-10 * ring.sites**4,
+            task="relative-correlations",
+            scalable=False,
+            batch_size=32,
+        ),
+    },
+    "periodic-correlator": {
+        "fermions": Entry(
+            "periodic_correlator:PeriodicCorrelator",
+            d.periodic_correlator,
+            lambda ring: 1.5e-6 * ring.sites**2,
+            task="correlations",
+            batch_size=4,
+        ),
     },
 }
 

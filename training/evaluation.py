@@ -45,7 +45,7 @@ def _check(models: list[tuple[Path, Model]], dataset: Dataset) -> None:
             model.spec.check_use([model.system], dataset.system)
         except QuenchedError as error:
             raise QuenchedError(f"cannot evaluate {path} on {dataset.path}: {error}") from None
-        dataset.require(*model.spec.labels(dataset.system.kind))
+        model.task.require(dataset, model.spec.labels(dataset.system.kind))
         if shared := int(np.isin(fingerprints, model.seen).sum()):
             who = "it, or a model that it started from," if model.card["parent"] else "it"
             raise QuenchedError(

@@ -20,11 +20,14 @@ from training.model import READ_SITES, Model, joined, pieces
 from training.model_file import PathLike, is_model
 
 
-def predict(model: PathLike | Model, inputs: Source, out: PathLike | None = None) -> Arrays:
+def predict(
+    model: PathLike | Model, inputs: Source, out: PathLike | None = None, *, full: bool = False
+) -> Arrays:
     """The prediction for `inputs`, a file or arrays by name, at whatever size they have.
 
     An energy model returns `energy`, and an ensemble `energy_uncertainty` too. With `out`
-    (.npz, .h5 or .csv) the arrays are also written there.
+    (.npz, .h5 or .csv) the arrays are also written there. A model of fermions reads `density`,
+    and with `full` a wave function has all 2^N components.
     """
     if out is not None:
         _check_output(Path(out), (model, inputs))
@@ -34,7 +37,8 @@ def predict(model: PathLike | Model, inputs: Source, out: PathLike | None = None
     for rows in pieces(instances.samples, instances.system, READ_SITES):
         if stop_requested():
             raise Interrupted
-        parts.append(loaded.predict(instances.inputs(rows), instances.system))
+        part = loaded.predict(instances.inputs(rows), instances.system)
+        parts.append(loaded.task.in_full(part, instances.system) if full else part)
         progress.update(rows.stop)
     prediction = joined(parts)
     if out is not None:

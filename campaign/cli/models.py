@@ -42,7 +42,7 @@ def train(
         int | None, Option(help="Epochs on one dataset before the next.  [default: mix all]")
     ] = None,
     batch_size: Annotated[int | None, Option(help="Rows per step, on all ranks." + _OWN)] = None,
-    learning_rate: Annotated[float | None, Option(help="Falls linearly to zero." + _OWN)] = None,
+    learning_rate: Annotated[float | None, Option(help="Its peak." + _OWN)] = None,
     optimizer: Annotated[str | None, Option(help="shampoo or adam." + _OWN)] = None,
     l2: Annotated[float, Option(help="Penalty on the sum of the squared weights.")] = 0.0,
     validation: Annotated[float, Option(help="Share of the rows that is held out.")] = 0.1,
@@ -120,13 +120,16 @@ def predict(
     model: Annotated[Path, Argument(metavar="MODEL")],
     input: Annotated[Path, Option(metavar="FILE", help=".npz, .npy, .h5 or a text table.")],
     out: Annotated[Path, Option(metavar="FILE", help=".npz, .h5 or .csv.")],
+    full: Annotated[
+        bool, Option("--full", help="Give a wave function with all 2^N components.")
+    ] = False,
 ) -> None:
     """Predict for your own instances, at any size that the model accepts."""
     if mpi.launched()[1] > 0:
         return
     import training
 
-    prediction = training.predict(model, input, out)
+    prediction = training.predict(model, input, out, full=full)
     print(f"{out}: {', '.join(prediction)} for {len(next(iter(prediction.values())))} instances")
 
 

@@ -12,6 +12,7 @@ from xxhash import xxh3_128_hexdigest
 
 from campaign.checks import check_count
 from campaign.stages.command import Output
+from solvers.datasets.arrays import numeric
 from solvers.datasets.blocks import blocks
 from solvers.datasets.hashing import fingerprints
 from solvers.datasets.instances import Instances, given_instances
@@ -118,3 +119,21 @@ def structured_inputs(system: System, names: Sequence[str], amplitudes: Sequence
         for amplitude in np.atleast_1d(amplitudes)
     ]
     return {"potential": np.array(rows)}
+
+
+def inputs_around(
+    system: System, pattern: Any, samples: int, amplitudes: Sequence[float], seed: int
+) -> Arrays:
+    """The system's own random potentials, each with a random multiple of `pattern` added."""
+    if not isinstance(system, Fermions):
+        raise QuenchedError(f"patterns are added to the potential of Fermions, not {system!r}")
+    if isinstance(pattern, str):
+        pattern = structured_potential(pattern, system.sites, 1.0)
+    pattern, bounds = numeric(pattern, "the pattern"), numeric(amplitudes, "amplitudes")
+    if pattern.shape != (system.sites,):
+        raise QuenchedError(f"the pattern has shape {pattern.shape}, not ({system.sites},)")
+    if bounds.shape != (2,) or bounds[0] > bounds[1]:
+        raise QuenchedError(f"amplitudes must be a lowest and a highest, not {amplitudes!r}")
+    disorder = Instances(system, check_count("samples", samples), seed).inputs()["potential"]
+    strengths = np.random.default_rng(seed).uniform(*bounds, size=(samples, 1))
+    return {"potential": disorder + strengths * pattern}

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from solvers.datasets.instances import Instances, Source, read_inputs
 from solvers.datasets.reader import Dataset
+from solvers.runtime.errors import QuenchedError
 from solvers.systems import Arrays, System
 
 
@@ -24,6 +25,10 @@ class Task(ABC):
     """Whether an ensemble's `calibration` is to be fitted."""
     least_squares: ClassVar[bool] = False
     """Whether the loss is the squared error of one number, so that a linear solve can finish."""
+
+    def require(self, dataset: Dataset, labels: Sequence[str]) -> None:
+        """Refuse a test set that cannot be scored."""
+        dataset.require(*labels)
 
     def inputs(self, dataset: Dataset, rows: slice) -> Arrays:
         """What the network is shown."""
@@ -54,6 +59,10 @@ class Task(ABC):
         self, outputs: np.ndarray, inputs: Arrays, system: System, calibration: Any
     ) -> Arrays:
         """What `predict` returns, with an ensemble's members combined."""
+
+    def in_full(self, prediction: Arrays, system: System) -> Arrays:
+        """What ``predict --full`` makes of a prediction."""
+        raise QuenchedError("only a wave function can be given in full")
 
     @abstractmethod
     def compare(self, prediction: Arrays, dataset: Dataset, rows: slice) -> Arrays:
