@@ -21,7 +21,7 @@ _LEAN_ITERATIONS = 12
 _LEAN_RESTART = 2
 """Under a sharp preconditioner, old search directions only hold the iteration back."""
 _WIDEST_SUBSPACE = 24
-_PRECONDITIONED = ("rqcg", "gd", "jd", "lobpcg")
+_PRECONDITIONED = ("rqcg", "gd", "lobpcg")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,15 @@ class Estimate:
 
     energy: float
     residual: float
+
+
+def _wrap(share: Share, array: np.ndarray) -> Any:
+    sizes = (share.size, share.dimension)
+    return PETSc.Vec().createWithArray(array, sizes, comm=communicator(share.comm))
+
+
+def _inverts(eps: Any) -> bool:
+    return eps.getST().getType() in ("sinvert", "cayley")
 
 
 def _exclude(share: Share, vector: np.ndarray, others: Sequence[np.ndarray]) -> None:
@@ -50,6 +59,11 @@ class _Shell:
         self.inverse.ceiling = min(self.inverse.ceiling, quotient)
 
     multTranspose = mult
+
+    def createVecs(self, matrix: Any) -> tuple[Any, Any]:
+        """SLEPc keeps one that it never uses. Unlike PETSc's, numpy's zeros then take no memory."""
+        right, left = (_wrap(self.share, np.zeros(self.share.size)) for _ in range(2))
+        return right, left
 
     def apply(self, pc: Any, x: Any, y: Any) -> None:
         self.inverse.apply(x.array_r, x.norm(), y.array_w)
@@ -89,40 +103,41 @@ class Eigensolver:
         else:
             self._matrix = PETSc.Mat().createPython((self._sizes,) * 2, self._shell, self._comm)
             self._matrix.setUp()
-        given = PETSc.Options().hasName
-        self._custom = method.assembled or any(map(given, ("eps_type", "eps_max_it")))
-        self._limit = PETSc.Options().getInt("eps_max_it", method.max_iterations)
-        self._tuned = not self._custom and not any(
-            name.startswith(("eps_", "st_")) for name in PETSc.Options().getAll()
-        )
-        default = "krylovschur" if method.assembled else "rqcg"
-        self._eps = self._create(PETSc.Options().getString("eps_type", default))
+        database = PETSc.Options()
+        given = {name for name in database.getAll() if name.startswith(("eps_", "st_"))}
+        krylov = method.assembled or bool(given & {"st_type", "eps_nev", "eps_ncv"})
+        self._custom = krylov or bool(given & {"eps_type", "eps_max_it"})
+        self._untouched = not self._custom and not given
+        self._limit = database.getInt("eps_max_it", method.max_iterations)
+        kind = database.getString("eps_type", "krylovschur" if krylov else "rqcg")
+        self._eps = self._create(kind, 1 if kind == "rqcg" and not krylov else 0)
 
     def _create(self, kind: str, width: int = 0) -> Any:
         eps = SLEPc.EPS().create(self._comm)
         eps.setOperators(self._matrix)
         eps.setProblemType(SLEPc.EPS.ProblemType.HEP)
         eps.setType(kind)
-        eps.setWhichEigenpairs(SLEPc.EPS.Which.SMALLEST_REAL)
         eps.setConvergenceTest(SLEPc.EPS.Conv.ABS)
         eps.setMonitor(self._shell.monitor)
+        if width:
+            eps.setDimensions(1, width)
         if kind == "rqcg":
-            eps.setDimensions(1, 1)
             eps.setRQCGReset(_LEAN_RESTART)
         elif width:
-            eps.setDimensions(1, width)
             eps.setGDRestart(width // 2, 1)
             eps.setGDInitialSize(1)
             eps.setGDDoubleExpansion(True)  # the default expansion cancels in single precision
         if kind in _PRECONDITIONED and not self._method.assembled:
             eps.getST().setType(SLEPc.ST.Type.PRECOND)
             eps.getST().setPreconditionerMat(self._matrix)
-            if kind != "jd":
-                eps.getST().getKSP().setType(PETSc.KSP.Type.PREONLY)
+            eps.getST().getKSP().setType(PETSc.KSP.Type.PREONLY)
             pc = eps.getST().getKSP().getPC()
             pc.setType(PETSc.PC.Type.PYTHON)
             pc.setPythonContext(self._shell)
         eps.setFromOptions()
+        # No option may ask for another level, which would pass every test of its residual.
+        which = SLEPc.EPS.Which
+        eps.setWhichEigenpairs(which.TARGET_MAGNITUDE if _inverts(eps) else which.SMALLEST_REAL)
         return eps
 
     def load(self) -> tuple[float, float]:
@@ -135,10 +150,14 @@ class Eigensolver:
         if abs(floor) > 10 * operator.sites * operator.amplitude:
             self.diagonal -= floor
             floor, offset = 0.0, floor
+        # So high a state is as good as absent, and any higher would only slow the iteration.
+        np.minimum(self.diagonal, floor + 1e16 * operator.amplitude, out=self.diagonal)
         self.filter.reset(floor)
         if self._method.assembled:
-            self._matrix.setDiagonal(self._wrap(self.diagonal))
+            self._matrix.setDiagonal(_wrap(self.share, self.diagonal))
             self._eps.setOperators(self._matrix)
+        if _inverts(self._eps):
+            self._eps.setTarget(floor - 1.01 * operator.sites * operator.amplitude)  # below all
         return floor, offset
 
     def ground_state(self, vector: np.ndarray, residual: float) -> Estimate:
@@ -158,7 +177,7 @@ class Eigensolver:
         if self._custom:
             found = self._run(self._eps, vector, residual, self._limit)
             # Some solvers test an estimate, or the residual of a transformed problem.
-            if found.residual > residual and self._eps.getConvergedReason() > 0:
+            if residual < found.residual < math.inf and self._eps.getConvergedReason() > 0:
                 found = self._run(self._eps, vector, residual**2 / found.residual / 10, self._limit)
             return found
         lean = min(self._limit, _LEAN_ITERATIONS)
@@ -187,18 +206,21 @@ class Eigensolver:
 
     def _run(self, eps: Any, vector: np.ndarray, residual: float, limit: int) -> Estimate:
         self.exclude(vector, self._shell.excluded)
+        if not 0 < self.share.dot(vector, vector) < math.inf:  # something overflowed
+            return Estimate(math.nan, math.inf)
         eps.setTolerances(residual, limit)
-        start = self._wrap(vector)
+        start = _wrap(self.share, vector)
         eps.setInitialSpace(start)
         if self._shell.excluded:
-            eps.setDeflationSpace([self._wrap(other) for other in self._shell.excluded])
+            eps.setDeflationSpace([_wrap(self.share, other) for other in self._shell.excluded])
         eps.solve()
         if eps.getConverged():
             eps.getEigenvector(0, start)
         else:
             eps.getBV().copyVec(0, start)
-        if self._tuned and eps is self._eps:
+        if self._untouched and eps is self._eps:
             return self._shell.latest  # this solver computes the true residual at every step
+        self.exclude(vector, self._shell.excluded)  # some solvers ignore the deflation space
         return self.examine(vector)
 
     def exclude(self, vector: np.ndarray, others: Sequence[np.ndarray]) -> None:
@@ -206,11 +228,8 @@ class Eigensolver:
 
     def examine(self, vector: np.ndarray) -> Estimate:
         """Normalise `vector` and measure its residual with a fresh product."""
-        vector /= math.sqrt(self.share.dot(vector, vector))
+        vector /= math.sqrt(self.share.dot(vector, vector)) or 1.0
         image = np.empty_like(vector)
         energy = self.share.multiply(self.diagonal, vector, image)
-        self._wrap(image).axpy(-energy, self._wrap(vector))
+        _wrap(self.share, image).axpy(-energy, _wrap(self.share, vector))
         return Estimate(energy, math.sqrt(self.share.dot(image, image)))
-
-    def _wrap(self, array: np.ndarray) -> Any:
-        return PETSc.Vec().createWithArray(array, self._sizes, comm=self._comm)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from solvers.ed.eigensolver import Eigensolver
 from solvers.ed.method import IsingEd
 from solvers.ed.petsc import options
-from solvers.ed.start import boltzmann
+from solvers.ed.start import boltzmann, inverse_temperature
 from solvers.method import Batch, Labels, Status
 from solvers.operators.ising_tiles import IsingOperator
 from solvers.operators.share import Share
@@ -45,9 +44,7 @@ class IsingSolver:
         system, solver = self._method.system, self._eigensolver
         self._operator.diagonal(couplings, solver.share.first, solver.diagonal)
         classical, offset = solver.load()
-        # Exact to first order for weak bonds, and close to it for a spin in a strong mean field.
-        mean_field = 2 * np.abs(couplings).sum() / system.sites + 1e-6 * system.field
-        beta = math.asinh(mean_field / (2 * system.field)) / (2 * mean_field)
+        beta = inverse_temperature(4 * np.abs(couplings).sum() / system.sites, system.field)
         boltzmann(solver.diagonal, classical, beta, solver.workspace)
         allowed = self._method.tolerance * max(
             -classical - offset, system.sites * system.field

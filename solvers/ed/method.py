@@ -40,6 +40,8 @@ class Ed(Method):
                 f"ed takes at most {_MOST_SITES} sites, not {self.system.width}: "
                 "use another --method"
             )
+        if not 1e-100 <= self.amplitude <= 1e100:
+            raise ValueError(f"ed needs a field or hopping within 1e±100, not {self.amplitude}")
         if self.petsc.strip()[:1] not in ("", "-"):
             raise ValueError(f"petsc must read like '-eps_type gd', not {self.petsc!r}")
         return self
@@ -48,6 +50,11 @@ class Ed(Method):
     @abstractmethod
     def dimension(self) -> int:
         """The length of a state vector."""
+
+    @property
+    @abstractmethod
+    def amplitude(self) -> float:
+        """The size of H's off-diagonal elements."""
 
     def _memory(self, vectors: float, ranks: int) -> int:
         if self.dimension <= DENSE_STATES:
@@ -68,11 +75,15 @@ class IsingEd(Ed):
     def dimension(self) -> int:
         return 1 << self.system.sites - 1
 
+    @property
+    def amplitude(self) -> float:
+        return self.system.field
+
     def seconds(self) -> float:
-        return 4e-4 + 1e-8 * self.system.sites * self.dimension
+        return 3e-4 + 8e-9 * self.system.sites * self.dimension
 
     def memory(self, ranks: int = 1) -> int:
-        return self._memory(7, ranks)
+        return self._memory(8, ranks)
 
     def solver(self, comm: Comm) -> Solver:
         if self.dimension <= DENSE_STATES:
@@ -97,6 +108,10 @@ class FermionEd(Ed):
         return math.comb(self.system.sites, self.system.sectors[0])
 
     @property
+    def amplitude(self) -> float:
+        return self.system.hopping
+
+    @property
     def columns(self) -> dict[str, Column]:
         columns = {**super().columns, **fermion_columns(self.system)}
         if self.wavefunction:
@@ -106,7 +121,7 @@ class FermionEd(Ed):
     def seconds(self) -> float:
         effort = sum(1 if particles % 2 else 2 for particles in self.system.sectors)
         overhead = 3e-4 if self.dimension <= DENSE_STATES else 1e-3
-        return effort * (overhead + 2e-8 * self.system.sites * self.dimension)
+        return effort * (overhead + 1.4e-8 * self.system.sites * self.dimension)
 
     def memory(self, ranks: int = 1) -> int:
         sites, sectors = self.system.sites, self.system.sectors
@@ -115,7 +130,7 @@ class FermionEd(Ed):
             math.comb(half, k) for k in range(min(sectors[0], sites - sectors[0]) + 1)
         )
         gathered = 32 * self.dimension * self.wavefunction
-        return self._memory(14 * len(sectors), ranks) + 64 * sites * half_states + gathered
+        return self._memory(16 * len(sectors), ranks) + 64 * sites * half_states + gathered
 
     def solver(self, comm: Comm) -> Solver:
         from solvers.ed.fermions import FermionSolver

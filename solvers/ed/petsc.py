@@ -40,9 +40,13 @@ def options(text: str) -> Iterator[None]:
         if text:
             database.insertString(text)
         yield
-    except PETSc.Error as error:
-        if isinstance(error.__cause__, KeyboardInterrupt | MemoryError):
-            raise error.__cause__ from None
+    except (PETSc.Error, SystemError) as raised:
+        # slepc4py wraps PETSc's error in a SystemError, and PETSc wraps those of callbacks.
+        error: Any = raised
+        while isinstance(error, PETSc.Error | SystemError) and error.__cause__:
+            error = error.__cause__
+        if not isinstance(error, PETSc.Error):
+            raise error from None
         lines = [line.partition("] ")[2] for line in str(error).splitlines()]
         cause = " ".join(line for line in lines if line and "() at " not in line)
         raise QuenchedError(

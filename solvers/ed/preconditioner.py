@@ -144,7 +144,7 @@ class Preconditioner:
 def _invert(diagonal: np.ndarray, shift: float, amplitude: float, weight: np.ndarray) -> None:
     scale = 1 / amplitude
     for i in range(len(diagonal)):
-        weight[i] = np.float32(1) / np.float32(min(scale * (diagonal[i] - shift), 1e30))
+        weight[i] = np.float32(1) / np.float32(scale * (diagonal[i] - shift))
 
 
 @njit(cache=True)

@@ -9,7 +9,7 @@ import numpy as np
 from solvers.ed.eigensolver import Eigensolver, Estimate
 from solvers.ed.ground_state import GroundState, degenerate_gap, excitation_costs, rounding
 from solvers.ed.method import FermionEd
-from solvers.ed.start import boltzmann, noise
+from solvers.ed.start import boltzmann, inverse_temperature, noise
 from solvers.method import Status
 from solvers.operators.fermion_tiles import FermionOperator
 from solvers.operators.share import Share
@@ -54,8 +54,8 @@ class IterativeSector:
         constant += offset
         self._rounding = rounding(system, self._floor + offset)
         self._degenerate = degenerate_gap(system, self._floor + offset)
-        barrier = max(abs(system.interaction), (filled + empty).mean(), 1e-6 * system.hopping)
-        self._beta = math.asinh(barrier / (4 * system.hopping)) / barrier
+        barrier = max(abs(system.interaction), (filled + empty).mean())
+        self._beta = inverse_temperature(barrier, system.hopping)
         boltzmann(solver.diagonal, self._floor, self._beta, self._ground)
         if self._phase is not None:
             # Symmetry must not make the start orthogonal to the ground state.

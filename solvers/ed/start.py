@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numba import njit
+
+
+def inverse_temperature(barrier: float, amplitude: float) -> float:
+    """The β for `boltzmann` that suits a two-level system, given a move's typical cost in D.
+
+    It is 1/4g for weak couplings, as in perturbation theory. The cap on the cost keeps a few huge
+    couplings from flattening the vector.
+    """
+    ratio = min(max(barrier / amplitude, 1e-6), 30.0)
+    return math.asinh(ratio / 4) / (ratio * amplitude)
 
 
 @njit(cache=True, error_model="numpy")
 def boltzmann(diagonal: np.ndarray, floor: float, beta: float, out: np.ndarray) -> None:
     """Roughly exp(−β (D − floor)): positive, and largest on the classical ground states.
 
-    It is a power of a rational function, which vectorises and cannot underflow in a square.
+    It is a power of a rational function, which vectorises where exp does not.
     """
     for i in range(len(out)):
-        value = 1 / (1 + min(beta * (diagonal[i] - floor), 60.0) * (1 / 64))
+        value = 1 / (1 + beta / 64 * (diagonal[i] - floor))
         for _ in range(6):
             value *= value
         out[i] = value

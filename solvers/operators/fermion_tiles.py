@@ -77,7 +77,7 @@ class FermionOperator(TiledOperator):
         return (lower >> self._cut - 1) << 1 | lower & 1
 
     def _joining_runs(self) -> np.ndarray:
-        """For each row four runs (column, source element, length, sign), of which some are empty."""
+        """Four runs (column, source element, length, sign) for each row. Some are empty."""
         rows, columns = self._rows, self._columns
         edges = (4 * columns.block + self._column_ends).searchsorted(
             4 * rows.block[:, None] + np.arange(5)

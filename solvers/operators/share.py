@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,9 @@ class Share:
     def _plan(self, cuts: list[int]) -> list[_Round]:
         offsets, rank = self.operator.offsets, self.comm.rank
         edges = self._split(self.first, self.last, 1 + self.dimension // (self.comm.size * _CHUNK))
-        rounds, wanted = [], [[] for _ in cuts[1:]]  # type: list[_Round], list[list[Any]]
-        for number, (first, last) in enumerate(zip(edges[:-1], edges[1:], strict=True)):
+        rounds: list[_Round] = []
+        wanted: list[list[Any]] = [[] for _ in cuts[1:]]
+        for number, (first, last) in enumerate(pairwise(edges)):
             owners = offsets[cuts].searchsorted(self.operator.reads(first, last), "right") - 1
             senders = [owner for owner in np.unique(owners).tolist() if owner != rank]
             size = int(offsets[last] - offsets[first])

@@ -1,0 +1,89 @@
+"""The kernels against the sum of their plain moves, and those against independent matrices."""
+
+import numpy as np
+import pytest
+
+from solvers import Fermions, Ising
+from solvers.operators import share as share_module
+from solvers.operators.fermion_tiles import FermionOperator
+from solvers.operators.fermions import FermionSector, basis, leading_sign
+from solvers.operators.ising import alignments
+from solvers.operators.ising_tiles import IsingOperator
+from solvers.operators.share import Share
+from tests.support.ed import fermion_matrix
+
+RINGS = [(6, None), (9, None), (14, None), (4, 2), (10, 5), (12, 6), (13, 6), (20, 2), (15, 13)]
+
+
+def operator_of(sites, particles):
+    if particles is None:
+        return IsingOperator(Ising(sites=sites, field=0.7))
+    return FermionOperator(Fermions(sites=sites, interaction=1.5, hopping=0.7), particles)
+
+
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize(("sites", "particles"), RINGS)
+def test_product_equals_the_sparse_matrix(comm, monkeypatch, sites, particles):
+    monkeypatch.setattr(share_module, "_CHUNK", 300)  # several rounds of messages
+    share = Share(operator_of(sites, particles), comm)
+    x, diagonal = np.random.default_rng(0).normal(size=(2, share.dimension))
+    mine = slice(share.low, share.low + share.size)
+    out = np.empty(share.size)
+    quotient = share.multiply(diagonal[mine], x[mine], out)
+    expected = share.matrix() @ x + (diagonal * x)[mine]
+    np.testing.assert_allclose(out, expected, atol=1e-13)
+    assert quotient == pytest.approx(comm.allreduce(x[mine] @ expected) / (x @ x))
+    assert comm.allreduce(share.size) == share.dimension
+    assert share.size <= max(1.3 * share.dimension / comm.size, 200)
+
+
+@pytest.mark.ranks(1, 3)
+@pytest.mark.parametrize(("sites", "particles"), [(11, None), (12, 6)])
+@pytest.mark.parametrize("driven", [True, False])
+def test_relax_runs_its_recurrence(comm, sites, particles, driven):
+    share = Share(operator_of(sites, particles), comm)
+    vectors = np.random.default_rng(1).random((4, share.dimension), np.float32)
+    mine = slice(share.low, share.low + share.size)
+    new, old, weight, source = vectors[:, mine].astype(float)
+    steps = np.array([[0.0, 0.5, 0.1], [-0.3, 0.2, 0.2], [0.4, -0.1, 0.05]])
+    for a, b, c in steps:
+        moved = share.matrix() @ np.concatenate(comm.allgather(new)) / -0.7
+        new, old = a * old + b * new + c * weight * (driven * source + moved), new
+    arguments = [*vectors[:3, mine], vectors[3, mine] if driven else vectors[3, :0]]
+    np.testing.assert_allclose(share.relax(*arguments, steps), [new, old], atol=1e-5)
+
+
+@pytest.mark.parametrize("sites", [6, 13, 14])
+def test_ising_diagonal_sums_every_bond(sites):
+    system = Ising(sites=sites, field=1.0, far_range=7)
+    operator = IsingOperator(system)
+    couplings = np.random.default_rng(2).normal(size=2 * sites)
+    states = operator.states(0, len(operator.offsets) - 1)
+    out = np.empty(len(states))
+    operator.diagonal(couplings, 0, out)
+    np.testing.assert_allclose(out, -couplings @ alignments(states, system.bonds), atol=1e-13)
+
+
+@pytest.mark.parametrize(("sites", "particles"), [(3, 2), (6, 3), (7, 4), (5, 0), (5, 5)])
+def test_fermion_sector_equals_jordan_wigner(sites, particles):
+    system = Fermions(sites=sites, interaction=1.5, hopping=0.7)
+    random = np.random.default_rng(3)
+    sector, potential = FermionSector(system, particles), random.normal(size=sites)
+    matrix, filled = fermion_matrix(system, particles, potential)
+    np.testing.assert_allclose(sector.hamiltonian(potential).toarray(), matrix, atol=1e-14)
+    states = random.normal(size=(3, len(matrix)))
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    energies = np.einsum("bs,st,bt->b", states, matrix, states)
+    pairs = np.einsum("bs,si,sj->bij", states**2, filled, filled)
+    np.testing.assert_allclose(sector.energy(states, potential), energies, atol=1e-14)
+    np.testing.assert_allclose(sector.correlations(states), pairs, atol=1e-14)
+    np.testing.assert_allclose(sector.density(states), pairs.diagonal(0, 1, 2), atol=1e-14)
+
+
+def test_a_dilute_basis_is_built_without_the_whole_fock_space():
+    assert basis(62, 61).tolist() == sorted(2**62 - 1 - 2**site for site in range(62))
+
+
+def test_rounding_cannot_turn_the_sign_of_tied_amplitudes():
+    states = np.array([[0.1, -0.7, 0.7 + 1e-9], [0.1, -0.7 - 1e-9, 0.7], [0.9, -0.1, 0.0]])
+    assert leading_sign(states).ravel().tolist() == [-1, -1, 1]
