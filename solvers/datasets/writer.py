@@ -33,6 +33,8 @@ class Writer:
 
     def __init__(self, file: h5py.File) -> None:
         self._file = file
+        # Asking for the driver is collective under MPI-IO, so it happens here and only here.
+        self._buffered = file.driver != "mpio"
         self._inputs, self._labels = dict(file["inputs"]), dict(file["labels"])
         self._marks = {name: file[name] for name in ("fingerprint", "checksum", "status")}
 
@@ -52,7 +54,7 @@ class Writer:
                 for here, there in stretches:
                     data[there] = values[name][here]
             # The serial driver buffers small writes. MPI-IO does not, and its flush is collective.
-            if self._file.driver != "mpio":
+            if self._buffered:
                 self._file.flush()
 
 
