@@ -70,7 +70,7 @@ class Shampoo:
     in an eigenbasis it is continuous in G, so rounding does not set two runs apart at once.
     """
 
-    _MEMORY = 0.98
+    _MEMORY = 0.95
     _DAMPING = 1e-6
 
     def __init__(self, weights: Weights) -> None:
@@ -96,17 +96,21 @@ class Shampoo:
         mean = self.state["mean"].lerp_(gradient, 1 - _MOMENTUM)
         # The factors change fast at first, and their eigendecompositions are the main cost.
         refresh = count < 10 or count % (5 if count < 100 else 20) == 0
+        memory = min(self._MEMORY, count / (count + 3))  # the first guess is soon forgotten
         steps, start = [], 0
         for shape, (left, right) in zip(self._shapes, self._factors, strict=True):
             now, smooth = (x[start : start + shape.numel()].view(shape) for x in (gradient, mean))
             start += shape.numel()
             if count == 1:
                 size = now.square().mean((1, 2), keepdim=True).sqrt().add(1e-12)
-                left.start(size), right.start(size)
+                left.start(size)
+                right.start(size)
             by_right, by_left = right.whiten(now.mT).mT, left.whiten(now).mT
-            left.observe(by_right, self._MEMORY), right.observe(by_left, self._MEMORY)
+            left.observe(by_right, memory)
+            right.observe(by_left, memory)
             if refresh:
-                left.refresh(self._DAMPING), right.refresh(self._DAMPING)
+                left.refresh(self._DAMPING)
+                right.refresh(self._DAMPING)
             step = left.whiten(right.whiten(smooth.mT).mT)
             # Stale factors can blow up a gradient that points somewhere new.
             size = torch.linalg.vector_norm(step, dim=(1, 2), keepdim=True)

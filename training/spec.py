@@ -149,7 +149,8 @@ class Training(Spec):
     ) -> Training:
         """The same training with every default filled in.
 
-        `refining` means that the weights already fit this physics: they get fewer, smaller steps.
+        `refining` means that the weights already fit this physics: they get fewer and smaller
+        steps, the smaller the fewer rows there are to overfit.
         """
         entry, counts = self.entry(systems[0].kind), self.counts(samples)
         batch_size = self.batch_size or entry.batch_size
@@ -164,13 +165,14 @@ class Training(Spec):
                 f"{epochs} epochs in cycles of {self.cycle} never reach the last of the "
                 f"{len(systems)} datasets"
             )
+        caution = 0.1 * min(1, sum(counts) / 200) if refining else 1
         filled: Mapping[str, Any] = {
             "network": self.name(systems[0].kind),
             "task": entry.task,
             "options": self.sizes(systems[0]).model_dump(mode="json"),
             "epochs": epochs,
             "batch_size": batch_size,
-            "learning_rate": self.learning_rate or entry.learning_rate / (10 if refining else 1),
+            "learning_rate": self.learning_rate or entry.learning_rate * caution,
             "optimizer": self.optimizer or entry.optimizer,
             # The last gains come as the learning rate runs out, so stopping must not be hasty.
             "patience": self.patience or max(10, epochs // 2),
