@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from solvers.ed.petsc import PETSc, SLEPc, communicator
 from solvers.ed.preconditioner import Preconditioner, aligned
 from solvers.operators.share import Share
 from solvers.runtime import memory
+from solvers.runtime.mpi import launched
 from solvers.runtime.progress import heartbeat
 
 _LEAN_ITERATIONS = 12
@@ -200,7 +202,8 @@ class Eigensolver:
 
     def _affordable_width(self) -> int:
         """Davidson's method keeps two vectors for each of its subspace, and about eight more."""
-        fitting = memory.available(self.share.comm.size) // (10 * self.share.size + 1)
+        neighbours = min(launched()[0], os.cpu_count() or 1)  # who may want as much just now
+        fitting = memory.available(neighbours) // (10 * self.share.size + 1)
         width = min((fitting - 8) // 2, _WIDEST_SUBSPACE)
         return min(self.share.comm.allgather(width))
 

@@ -26,7 +26,7 @@ _WARM_UP_STAGES = 5
 
 def aligned(size: int, dtype: type = np.float64) -> np.ndarray:
     """An uninitialised vector that starts on a cache line."""
-    memory = np.empty(size + 16, dtype)
+    memory: np.ndarray = np.empty(size + 16, dtype)
     return memory[-memory.ctypes.data % 64 // memory.itemsize :][:size]
 
 
@@ -40,7 +40,8 @@ class Preconditioner:
         self._weight = aligned(share.size, np.float32)
         self.workspace = aligned(share.size)
         """Overwritten by every method, and free for other use in between."""
-        self._pair = tuple(self.workspace.view(np.float32).reshape(2, -1))
+        halves = self.workspace.view(np.float32).reshape(2, -1)
+        self._pair = (halves[0], halves[1])
         self._floor = 0.0
         self._latest: tuple[float, int] | None = None
         self.ceiling = math.inf
@@ -171,4 +172,4 @@ def _rescale(solution: np.ndarray, scale: float, out: np.ndarray) -> float:
     for i in range(len(out)):
         out[i] = scale * solution[i]
         total += solution[i] * solution[i]
-    return total
+    return float(total)

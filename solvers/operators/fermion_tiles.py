@@ -154,18 +154,17 @@ class FermionOperator(TiledOperator):
         last: int,
         out: np.ndarray,
     ) -> None:
-        kernels.spread(
-            *(self._tile_rows[first], self._tile_rows[last], self._row_offsets, self._first_column),
-            *(self._row_ends, self._column_ends, rows, columns, out.dtype.type(contact), out),
-        )
+        layout, ends = self._layout(first, last), (self._row_ends, self._column_ends)
+        kernels.spread(*layout, *ends, rows, columns, out.dtype.type(contact), out)
+
+    def _layout(self, first: int, last: int) -> tuple[int, int, np.ndarray, np.ndarray]:
+        return self._tile_rows[first], self._tile_rows[last], self._row_offsets, self._first_column
 
     def correlations(self, x: np.ndarray, first: int, last: int) -> np.ndarray:
         """Σ x[s]² n_i(s) n_j(s) over a range of tiles, whose elements are `x`."""
         upper, lower, cut = self._rows.occupations, self._columns.occupations, self._cut
-        by_row, by_column, mixed = kernels.marginals(
-            *(self._tile_rows[first], self._tile_rows[last], self._row_offsets, self._first_column),
-            *(np.ascontiguousarray(lower.T), x),
-        )
+        filled = np.ascontiguousarray(lower.T)
+        by_row, by_column, mixed = kernels.marginals(*self._layout(first, last), filled, x)
         result = np.empty((self.sites, self.sites))
         result[:cut, :cut] = (lower.T * by_column) @ lower
         result[cut:, cut:] = (upper.T * by_row) @ upper

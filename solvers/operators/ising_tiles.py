@@ -105,9 +105,10 @@ def _relax(
     source: np.ndarray,
     steps: np.ndarray,
 ) -> None:
+    zero: Any = np.int64(0)  # numba would compile the sweep again for literal arguments
     for step in steps:
-        task = (np.int64(RELAX), old, weight, source, step[0], step[1], step[2])
-        _sweep(tables, np.int64(0), np.int64(0), tiles, new, source[:0], task)
+        task = (zero + RELAX, old, weight, source, step[0], step[1], step[2])
+        _sweep(tables, zero, zero, tiles, new, source[:0], task)
         new, old = old, new
 
 

@@ -2,6 +2,7 @@
 
 A pack holds a fixed number of an array's elements. LLVM splits it to the processor's width.
 These functions work only in compiled code, on contiguous 1-D arrays, without bounds checks.
+numba caches them inside their callers, so delete ``__pycache__`` after an edit here.
 """
 
 from __future__ import annotations
@@ -10,9 +11,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # callers omit the typing context, which mypy cannot know
 
 _INDEX = ir.IntType(32)
 
@@ -132,13 +135,13 @@ def transpose(
     pack = _Pack(source.dtype, 8)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(array: Any, value: Any, first: Any, distance: Any, number: int) -> Any:
+        def row(array: Any, place: Sequence[Any], number: int) -> Any:
+            value, first, distance = place
             offset = builder.add(first, builder.mul(distance, distance.type(number)))
             return _pointer(context, builder, pack, array, value, offset)
 
         rows = [
-            builder.load(row(source, *values[:3], number=j), align=4, typ=pack.vector)
-            for j in range(8)
+            builder.load(row(source, values[:3], j), align=4, typ=pack.vector) for j in range(8)
         ]
         for bit in (1, 2, 4):  # each stage swaps one bit of the row number with that of the lane
             upper = _numbers([8 + (lane ^ bit) if lane & bit else lane for lane in range(8)])
@@ -148,7 +151,7 @@ def transpose(
                 for j in range(8)
             ]
         for i in range(8):
-            builder.store(rows[i], row(target, *values[3:], number=i), align=4)
+            builder.store(rows[i], row(target, values[3:], i), align=4)
 
     index = types.intp
     return types.void(source, index, index, target, index, index), lower

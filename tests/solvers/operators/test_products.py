@@ -34,7 +34,7 @@ def test_product_equals_the_sparse_matrix(comm, monkeypatch, sites, particles):
     np.testing.assert_allclose(out, expected, atol=1e-13)
     assert quotient == pytest.approx(comm.allreduce(x[mine] @ expected) / (x @ x))
     assert comm.allreduce(share.size) == share.dimension
-    assert share.size <= max(1.3 * share.dimension / comm.size, 200)
+    assert share.size <= share.dimension / comm.size + np.diff(share.operator.offsets).max()
 
 
 @pytest.mark.ranks(1, 3)
