@@ -53,7 +53,7 @@ def test_relax_runs_its_recurrence(comm, sites, particles, driven):
     np.testing.assert_allclose(share.relax(*arguments, steps), [new, old], atol=1e-5)
 
 
-@pytest.mark.parametrize("sites", [6, 13, 14])
+@pytest.mark.parametrize("sites", [6, 13, 17])
 def test_ising_diagonal_sums_every_bond(sites):
     system = Ising(sites=sites, field=1.0, far_range=7)
     operator = IsingOperator(system)
