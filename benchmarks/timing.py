@@ -14,6 +14,15 @@ from typing import Any
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 
+# A child inherits its parent's peak memory, so commands are started from a small process.
+_MEASURE = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
+
 
 def cpu_seconds(action: Callable[[], object], repeats: int = 3) -> float:
     """The least processor time that `action` takes in `repeats` calls."""
@@ -28,15 +37,12 @@ def cpu_seconds(action: Callable[[], object], repeats: int = 3) -> float:
 def run_command(*argv: object, ranks: int = 0) -> tuple[float, int]:
     """Wall seconds of a command, and the peak resident bytes of its largest process."""
     launcher = [str(BIN / "mpiexec"), "-n", str(ranks)] if ranks else []
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [*launcher, *map(str, argv)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{argv} failed:\n{output}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    command = [sys.executable, "-Sc", _MEASURE, *launcher, *map(str, argv)]
+    result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if result.returncode:
+        raise SystemExit(f"{argv} failed:\n{result.stdout}{result.stderr}")
+    seconds, kilobytes = result.stdout.split()[-2:]
+    return float(seconds), int(kilobytes) * 1024
 
 
 def run_peer(name: str, request: dict[str, Any]) -> Any:

@@ -8,35 +8,31 @@ from contextlib import contextmanager, suppress
 
 import typer
 
+from campaign.cli import data, doctor, models, runs
 from solvers.runtime import mpi
 from solvers.runtime.errors import QuenchedError
 
-_COMMANDS = {
-    "runs": ("run", "status", "report"),
-    "doctor": ("doctor",),
-    "data": ("solve", "merge", "import_", "inspect"),
-    "models": ("train", "evaluate", "predict"),
-}
+_COMMANDS = (
+    *(runs.run, runs.status, runs.report, doctor.doctor),
+    *(data.solve, data.merge, data.import_, data.inspect),
+    *(models.train, models.evaluate, models.predict),
+)
 
 
 def main() -> None:
-    import importlib
-
     mpi.one_thread_per_rank()
     app = typer.Typer(
         help="Label disordered quantum systems, learn from the labels, and extrapolate in size.",
         add_completion=False,
-        no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module, names in _COMMANDS.items():
-        for name in names:
-            with suppress(ModuleNotFoundError, AttributeError):
-                function = getattr(importlib.import_module(f"campaign.cli.{module}"), name)
-                app.command(name.rstrip("_"))(function)
+    for command in _COMMANDS:
+        app.command(command.__name__.rstrip("_"))(command)
     with plain_errors():
-        app(prog_name="quenched")
+        # Not standalone, so that a mistyped flag is reported once for all ranks too.
+        code = app(sys.argv[1:] or ["--help"], prog_name="quenched", standalone_mode=False)
+    sys.exit(code)
 
 
 @contextmanager
@@ -54,5 +50,6 @@ def plain_errors() -> Iterator[None]:
         if not expected:
             raise
         if mpi.launched()[1] == 0:
-            print(f"error: {str(error) or type(error).__name__}", file=sys.stderr)
+            message = getattr(error, "format_message", error.__str__)()
+            print(f"error: {message or type(error).__name__}", file=sys.stderr)
         raise SystemExit(getattr(error, "exit_code", 1)) from None

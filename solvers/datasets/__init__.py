@@ -6,7 +6,6 @@ from solvers.runtime.lazy import exports
 
 if TYPE_CHECKING:
     from solvers.datasets.columns import Status as Status
-    from solvers.datasets.importing import write_dataset as write_dataset
     from solvers.datasets.instances import read_inputs as read_inputs
     from solvers.datasets.reader import Dataset as Dataset
 
@@ -14,7 +13,6 @@ _MODULES = {
     "Dataset": "solvers.datasets.reader",
     "Status": "solvers.datasets.columns",
     "read_inputs": "solvers.datasets.instances",
-    "write_dataset": "solvers.datasets.importing",
 }
 __all__ = list(_MODULES)
 __getattr__ = exports(__name__, _MODULES)

@@ -116,9 +116,3 @@ def _read_file(path: Path, possible: Mapping[str, Column]) -> dict[str, Any]:
         )
     names = [_TABLE_NAMES.get(name, name) for name in table.names]
     return dict(zip(names, table.values.T, strict=True))
-
-
-def write_dataset(
-    path: str | os.PathLike[str], system: System, inputs: Source, labels: Source
-) -> Dataset:
-    return import_dataset(system, inputs, labels, path)

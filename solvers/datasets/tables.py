@@ -21,6 +21,8 @@ from solvers.datasets.cells import (
 from solvers.runtime.errors import QuenchedError
 
 _NUMBERED = re.compile(r"(.*?)[\s_\[({.-]*(\d+)[\])}]?(\D*)")
+_LONE_NUMBER = re.compile(r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*")
+_MISTYPED_NUMBER = re.compile(r"[-+.\d]+\w?[-+.\d]*")
 _INDEX_NAMES = {"", "index", "unnamed: 0", "id", "i", "row", "instance", "sample"}
 
 
@@ -67,6 +69,8 @@ def read_table(path: Path, width: int | None = None) -> Table:
         raise QuenchedError(f"{path} holds no numbers")
     # The middle of the file is clear of titles and footers.
     separator = separator_of(data[(len(data) + 1) // 2 if len(data) > 1 else 0].text)
+    if width == 1 and all(_LONE_NUMBER.fullmatch(it.text) for it in data if "," in it.text):
+        separator = separator_of(data[-1].text.replace(",", "."))
     header, data = _take_header(path, lines, data, separator)
     firsts, values = _read_rows(path, data, separator)
     margin = _margin(data, separator)
@@ -75,7 +79,8 @@ def read_table(path: Path, width: int | None = None) -> Table:
         names.insert(0, "")  # R and pandas can leave the index without a header cell
     if names and len(names) != values.shape[1]:
         raise QuenchedError(
-            f"{path}, row {data[0].number}: {values.shape[1]} columns under a header of {len(names)}"
+            f"{path}, row {data[0].number}: {values.shape[1]} columns "
+            f"under a header of {len(names)}"
         )
     skip = int(_has_index(path, firsts, values, names, width))
     if not np.isfinite(values[:, skip:]).all():
@@ -129,12 +134,12 @@ def _is_text(cells: list[str], width: int) -> bool:
     """Whether a leading line is a title or header. A row of numbers with a typo is neither."""
     filled = [cell for cell in cells if cell.strip()]
     words = sum(number(cell) is None for cell in filled)
-    if len(cells) != width and number(filled[0]) is None:
+    if number(cells[0]) is None and len(cells) > 1 and _counts(cells[1:]):
         return True
-    if len(filled) == 1 and re.fullmatch(r"[-+.\d]+\w?[-+.\d]*", filled[0].strip()):
-        return False
-    labelled_numbers = number(cells[0]) is None and _counts(cells[1:]) and len(cells) > 1
-    return words == len(filled) or labelled_numbers
+    if number(filled[0]) is not None or _MISTYPED_NUMBER.fullmatch(filled[0].strip()):
+        return words > len(filled) / 2 > 1
+    prose = words > 1 and not any(map(_is_fraction, filled))
+    return len(cells) != width or words == len(filled) or prose
 
 
 def _counts(cells: list[str]) -> bool:
@@ -195,9 +200,9 @@ def _has_index(
     if not whole or len(set(column)) < len(column):
         return False
     counting = column[0] in (0, 1) and bool((np.diff(column) == 1).all())
-    if width is not None and (counting or len(column) > 1):
-        return rest.shape[1] == width
     stands_out = all(map(is_integer, firsts)) and bool((rest != np.round(rest)).any())
+    if width is not None:
+        return rest.shape[1] == width and (counting or (stands_out and len(column) > 1))
     if counting and stands_out and (rest != rest[0]).any():
         return True
     if (counting and len(column) > 1) or (stands_out and (counting or len(column) > 2)):
