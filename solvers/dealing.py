@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,7 +10,7 @@ import numpy as np
 from solvers.method import Method
 from solvers.runtime import memory
 from solvers.runtime.errors import QuenchedError
-from solvers.runtime.mpi import Comm, Serial
+from solvers.runtime.mpi import Comm, Serial, ranks_on_node
 
 _BATCH_SECONDS = 0.5
 _WORTH_SHARING_SECONDS = 2.0
@@ -20,8 +19,7 @@ _MOST_RANKS_ADVISED = 1 << 20
 
 def memory_per_rank(comm: Comm) -> int:
     """The bytes that every rank of the job can count on."""
-    hosts = comm.allgather(socket.gethostname())
-    return min(comm.allgather(memory.available(hosts.count(hosts[comm.rank]))))
+    return comm.allreduce(memory.available(ranks_on_node(comm)), op=min)
 
 
 def group_size(method: Method, samples: int, ranks: int, budget: int, asked: int | None) -> int:

@@ -123,7 +123,7 @@ class Dataset:
                     wrong |= instances != self.fingerprints(rows)
                     found.append(rows.start + np.flatnonzero(wrong & (status != Status.PENDING)))
                     heartbeat()
-        return np.sort(np.concatenate(comm.allgather(np.concatenate(found))))
+        return np.sort(comm.allreduce(np.concatenate(found), op=np.append))
 
     def require(self, *labels: str, comm: Comm = None) -> None:
         """Refuse a dataset in which any row lacks one of `labels` or is damaged.

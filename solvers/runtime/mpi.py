@@ -73,6 +73,18 @@ def world() -> Comm:
     return MPI.COMM_WORLD if MPI.COMM_WORLD.size > 1 else Serial()
 
 
+def ranks_on_node(comm: Comm) -> int:
+    """How many ranks share this one's memory. Collective."""
+    if comm.size == 1:
+        return 1
+    from mpi4py import MPI
+
+    node = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    size = node.size
+    node.Free()
+    return size
+
+
 @contextmanager
 def together(comm: Comm) -> Iterator[None]:
     """Raise on every rank if the block raises on any. The block must hold no collective call."""
@@ -81,11 +93,11 @@ def together(comm: Comm) -> Iterator[None]:
         yield
     except Exception as error:
         failure = error
-    shareable = failure is None or isinstance(failure, QuenchedError | OSError)
-    failures = comm.allgather(failure if shareable else RuntimeError(repr(failure)))
-    for found in (failure, *failures):
-        if found is not None:
-            raise found
+    first = comm.allreduce(comm.size if failure is None else comm.rank, op=min)
+    if first < comm.size:
+        shareable = isinstance(failure, QuenchedError | OSError)
+        shared = comm.bcast(failure if shareable else RuntimeError(repr(failure)), root=first)
+        raise failure or shared
 
 
 def on_root(comm: Comm, action: Callable[[], T]) -> T:
