@@ -11,7 +11,6 @@ _PARTNERS = 12
 _LOCAL_SITES = 13
 _SITES_PER_DOMAIN_UNIT = 16
 _DOMAIN_SITES = 50
-_OWN = 0.5
 
 
 def first_guide(kind: str, ring: Ring, walkers: np.ndarray, rng: np.random.Generator) -> Guide:
@@ -23,7 +22,7 @@ def first_guide(kind: str, ring: Ring, walkers: np.ndarray, rng: np.random.Gener
     pair = _perturbative_pairs(ring)
     if kind == "rbm":
         noise = rng.normal(0, 0.02, pair.shape)
-        return Guide.of(no_pairs, _OWN * np.eye(sites) + 2 * pair + noise, root=True)
+        return Guide.of(no_pairs, 0.5 * np.eye(sites) + 2 * pair + noise, root=True)
     order = _ranks(_influence(ring))
     paired = (order + order.T <= 2 * _PARTNERS) & ~np.eye(sites, dtype=bool)
     if kind == "pair":

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
-from solvers.qmc.guide import LARGEST_WEIGHT, Guide, flip_ratios, tabulate
-from solvers.qmc.lanes import LANES, block, load, store, total
+from solvers.qmc.guide import LARGEST_WEIGHT, Guide, activate, flip_ratios, tabulate
+from solvers.qmc.lanes import LANES, block, draw, exp, load, spread, store, total
 from solvers.qmc.propagator import Trail
 
 
@@ -57,29 +57,46 @@ def lower_energy(
         adam_step(guide, moments, gradient, rate)
 
 
+@njit(cache=True, error_model="numpy")
 def raise_likelihood(
     guide: Guide,
     moments: np.ndarray,
     trail: Trail,
     batches: np.ndarray,
     rate: float,
-    rng: np.random.Generator,
-    gibbs_steps: int,
+    counter: np.ndarray,
 ) -> None:
     """Fit ψ², a dense restricted Boltzmann machine, to the walkers by contrastive divergence.
 
-    The walkers follow ψ ψ₀, so the fixed point of refitting is ψ = ψ₀.
+    The walkers' distribution holds ψ₀ as a factor, so the fixed point of refitting is ψ = ψ₀.
     """
-    weights = guide.parameters.reshape(-1, trail.spins.shape[1])
-
-    def sample(means: np.ndarray) -> np.ndarray:
-        return np.copysign(np.float32(1), means + 1 - 2 * rng.random(means.shape, np.float32))
-
-    for rows in batches:
-        spins, dwell = np.hstack(trail.spins[rows]), trail.dwell[rows].ravel()
-        units = np.tanh(weights @ spins)
-        observed = (units * dwell) @ spins.T
-        for _ in range(gibbs_steps):
-            spins = sample(np.tanh(weights.T @ sample(units)))
-            units = np.tanh(weights @ spins)
-        adam_step(guide, moments, ((units * dwell) @ spins.T - observed).ravel(), rate)
+    sites, hidden = trail.spins.shape[1], len(guide.unit_start) - 1
+    spins, units, chance = block(sites), block(hidden), block(2)
+    model_spins, model_units = block(sites), block(hidden)
+    gradient = np.empty(len(guide.parameters), np.float32)
+    for step in range(len(batches)):
+        doubled = tabulate(guide)[1]
+        for k in range(len(gradient)):
+            gradient[k] = 0
+        for member in range(batches.shape[1]):
+            row = batches[step, member]
+            for j in range(sites):
+                store(spins, j, load(trail.spins, row * sites + j))
+            activate(guide, doubled, spins, units)
+            for a in range(hidden):
+                draw(counter, chance)
+                store(model_units, a, 2.0 * (2.0 * load(chance, 0) < 1.0 + load(units, a)) - 1.0)
+            for j in range(sites):
+                angle = spread(0.0)
+                for a in range(hidden):
+                    angle += doubled[a * sites + j] * load(model_units, a)
+                draw(counter, chance)
+                store(model_spins, j, 1.0 - 2.0 * (load(chance, 0) * (1.0 + exp(angle)) < 1.0))
+            activate(guide, doubled, model_spins, model_units)
+            dwell = load(trail.dwell, row)
+            for a in range(hidden):
+                observed, modelled = dwell * load(units, a), dwell * load(model_units, a)
+                for j in range(sites):
+                    difference = modelled * load(model_spins, j) - observed * load(spins, j)
+                    gradient[a * sites + j] += total(difference)
+        adam_step(guide, moments, gradient, rate)

@@ -75,6 +75,17 @@ def tabulate(guide: Guide) -> Tables:
 
 
 @njit(cache=True, error_model="numpy")
+def activate(guide: Guide, doubled: np.ndarray, spins: np.ndarray, units: np.ndarray) -> None:
+    """Write t_a = tanh Σ_j W_aj s_j to row a of `units`, given 2W."""
+    start, linked = guide.unit_start, guide.unit_sites
+    for a in range(len(units)):
+        angle = spread(0.0)
+        for k in range(start[a], start[a + 1]):
+            angle += doubled[k] * load(spins, linked[k])
+        store(units, a, 1.0 - 2.0 / (exp(angle) + 1.0))
+
+
+@njit(cache=True, error_model="numpy")
 def flip_ratios(
     guide: Guide, tables: Tables, spins: np.ndarray, units: np.ndarray, ratios: np.ndarray
 ) -> None:
@@ -88,11 +99,7 @@ def flip_ratios(
     sites, start, linked = len(scales), guide.unit_start, guide.unit_sites
     for j in range(sites):
         store(ratios, j, spread(scales[j]))
-    for a in range(len(units)):
-        angle = spread(0.0)
-        for k in range(start[a], start[a + 1]):
-            angle += doubled[k] * load(spins, linked[k])
-        store(units, a, 1.0 - 2.0 / (exp(angle) + 1.0))
+    activate(guide, doubled, spins, units)
     for a in range(len(units)):
         unit = load(units, a)
         for k in range(start[a], start[a + 1]):

@@ -32,13 +32,12 @@ class Recipe(NamedTuple):
     apart: float = 0.15
     """The share of the first course without resampling, while the weights are still mostly noise
     and would wipe out valleys at random."""
-    gibbs_steps: int = 1
 
 
 RECIPES = {
     "hybrid": Recipe(stints=128, rate=0.005),
     "pair": Recipe(stints=64, rate=0.004),
-    "rbm": Recipe(stints=256, rate=0.004, steps=8, apart=0.05),
+    "rbm": Recipe(stints=192, rate=0.0035, steps=4, apart=0.05),
     "none": Recipe(stints=0, rate=0.0),
 }
 
@@ -86,13 +85,14 @@ def refit(
     rate: float,
 ) -> None:
     """Each rank takes Adam steps on its own walkers' states, and then all adopt the average."""
-    trail, rng = generation.trail, np.random.default_rng(population.counter())
+    trail, counter = generation.trail, population.counter()
+    rng = np.random.default_rng(counter)
     steps = min(recipe.steps, len(trail.spins))
     if steps:
         batches = rng.permutation(len(trail.spins))[: len(trail.spins) // steps * steps]
         batches = batches.reshape(steps, -1)
         if guide.root:
-            raise_likelihood(guide, moments, trail, batches, rate, rng, recipe.gibbs_steps)
+            raise_likelihood(guide, moments, trail, batches, rate, counter)
         else:
             lower_energy(guide, moments, trail, batches, rate)
     if population.comm.size > 1:
