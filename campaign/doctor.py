@@ -27,6 +27,10 @@ if MPI.COMM_WORLD.rank == 0:
 """
 _HOROVOD = "import horovod.torch as hvd, torch; assert torch.cuda.is_available(), 'no CUDA device'"
 _SET_UP = "install with `make setup` (docs/installation.md)"
+_HANG = (
+    "the ranks may not reach each other: choose MPI's network under [environment] in the site "
+    "(FI_PROVIDER or UCX_NET_DEVICES), and check launcher and mpi"
+)
 
 
 class _Unwell(Exception):
@@ -94,7 +98,7 @@ class _Examination:
     ) -> str:
         ranks, nodes = (1, 1) if alone or not self._capacity.mpi else self._spread(kind)
         log = self._folder / f"{name}.log"
-        job = Job(name, argv, log, ranks, kind, cwd=self._folder, threads=1, nodes=nodes, stall=600)
+        job = Job(name, argv, log, ranks, kind, cwd=self._folder, threads=1, nodes=nodes, stall=300)
         hosts = ", ".join(filter(None, self._launcher.submit(job).result().nodes))
         return f"{ranks} rank{'s' * (ranks > 1)}" + (f" on {hosts}" if hosts else "")
 
@@ -173,7 +177,8 @@ def _report(checks: Sequence[_Check], mpi: bool) -> bool:
             print(f"ok       {check.title}: {check.run()}", flush=True)
         except (JobFailed, _Unwell) as error:
             cause = f"{error.cause} (log: {error.log})" if isinstance(error, JobFailed) else error
-            print(f"FAILED   {check.title}: {cause}\n         fix: {check.fix}", flush=True)
+            fix = _HANG if str(cause).startswith("stalled") else check.fix
+            print(f"FAILED   {check.title}: {cause}\n         fix: {fix}", flush=True)
             healthy = False
             # The later checks would repeat the same fault under a misleading name.
             if index == 0 or (index == 1 and mpi):

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import site_configs
 from launch import machine, slurm
@@ -29,15 +30,10 @@ class Shape:
     """From then until the block ends."""
     assumed: bool = False
 
-    @property
+    @cached_property
     def node(self) -> Room:
         """What every node has."""
-        rooms = [room for _, room in self.nodes]
-        return Room(
-            min(room.cores for room in rooms),
-            min(room.memory for room in rooms),
-            min(room.gpus for room in rooms),
-        )
+        return reduce(Room.__and__, (room for _, room in self.nodes))
 
 
 def _limited(room: Room, resources: Resources) -> Room:
@@ -150,12 +146,18 @@ class Capacity:
             counts = [most] if self.site.placement == "spread" else list(range(1, most + 1))
         if job.ranks > 1 and not self._launches:
             raise LaunchError(f"{job.name} needs {job.ranks} ranks but has no mpiexec: {_GET_MPI}")
+        gpus = shape.node.gpus if job.kind == "training" else 0
+
+        def room(ranks: int, nodes: int) -> Room:
+            taken = ranks if gpus else 0
+            if nodes > 1 and self.site.launcher == "mpiexec":
+                taken = max(taken, gpus)  # mpiexec gives all nodes one list of GPUs
+            return Room(ranks * threads, math.ceil(job.memory * ranks / job.ranks), taken)
+
         for nodes in counts:
-            ranks = math.ceil(job.ranks / nodes)
-            gpus = ranks if job.kind == "training" and shape.node.gpus else 0
-            room = Room(ranks * threads, math.ceil(job.memory * ranks / job.ranks), gpus)
-            if shape.node.holds(room):
-                return Claim(nodes, ranks, threads, room)
+            if shape.node.holds(room(math.ceil(job.ranks / nodes), nodes)):
+                ranks = tuple(len(range(node, job.ranks, nodes)) for node in range(nodes))
+                return Claim(ranks, tuple(room(count, nodes) for count in ranks), threads)
         raise LaunchError(self._why_not(job, threads))
 
     def check(self, job: Job) -> None:

@@ -45,18 +45,30 @@ def unwanted_variables(site: Site) -> tuple[str, ...]:
     return _STEP_DEFAULTS
 
 
+def _layout(claim: Claim, hosts: Sequence[str]) -> list[str]:
+    even = len(set(claim.ranks)) == 1
+    if all(hosts) and not even:
+        # Left to choose, SLURM could put the extra ranks on cores that are booked for another job.
+        per_rank = (
+            host for host, ranks in zip(hosts, claim.ranks, strict=True) for _ in range(ranks)
+        )
+        return ["--distribution=arbitrary", f"--nodelist={','.join(per_rank)}"]
+    return [
+        f"--nodes={len(hosts)}",
+        *([f"--nodelist={','.join(hosts)}"] if all(hosts) else []),
+        f"--ntasks-per-node={claim.ranks[0]}" if even else "--distribution=cyclic",
+    ]
+
+
 def _srun(site: Site, job: Job, claim: Claim, hosts: Sequence[str]) -> list[str]:
-    even = claim.nodes * claim.ranks_per_node == job.ranks
     return [
         "srun",
         f"--mpi={site.mpi}",
         f"--job-name={job.name}",
-        f"--nodes={claim.nodes}",
-        *([f"--nodelist={','.join(hosts)}"] if all(hosts) else []),
         f"--ntasks={job.ranks}",
-        f"--ntasks-per-node={claim.ranks_per_node}" if even else "--distribution=cyclic",
+        *_layout(claim, hosts),
         f"--cpus-per-task={claim.threads}",
-        "--gpus-per-task=1" if claim.room.gpus else "--gres=none",
+        "--gpus-per-task=1" if claim.rooms[0].gpus else "--gres=none",
         "--exact",
         # Steps share the block's memory: a hard limit each would kill one that was underestimated.
         "--mem=0",
@@ -69,9 +81,7 @@ def _srun(site: Site, job: Job, claim: Claim, hosts: Sequence[str]) -> list[str]
 def _mpiexec(capacity: Capacity, job: Job, claim: Claim, hosts: Sequence[str]) -> list[str]:
     if job.ranks == 1 and not all(hosts):
         return []
-    fewer = claim.nodes * claim.ranks_per_node - job.ranks
-    counts = [claim.ranks_per_node - (index < fewer) for index in range(claim.nodes)]
-    slots = ",".join(f"{host}:{count}" for host, count in zip(hosts, counts, strict=True))
+    slots = ",".join(f"{host}:{count}" for host, count in zip(hosts, claim.ranks, strict=True))
     return [
         capacity.mpiexec or "mpiexec",
         "-n",

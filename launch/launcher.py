@@ -1,7 +1,6 @@
 """The life of a run: load Parsl, take jobs, and leave nothing behind."""
 
 import logging
-import math
 import os
 import queue
 import threading
@@ -82,8 +81,9 @@ class Launcher:
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
         with self._exits:
-            while kind is None and self._unfinished:
+            while kind is None and self._unfinished and self._thread.is_alive():
                 wait(list(self._unfinished))
+                time.sleep(0.005)
 
     def _open(self, kernel: "DataFlowKernel", pilots: bool) -> None:
         site = self.capacity.site
@@ -121,15 +121,24 @@ class Launcher:
             future.set_exception(error)
             return future
         shape = self.capacity.shapes[job.kind]
-        width = claim.nodes * math.ceil(claim.room.share_of(shape.node) * shape.node.cores - 1e-9)
+        width = sum(room.width(shape.node) for room in claim.rooms)
         with self._lock:
             if self._refusal:
                 future.set_exception(self._refusal)
                 return future
             self._unfinished[future] = job
-            future.add_done_callback(self._unfinished.pop)
+        future.add_done_callback(self._forget)
         self._inbox.put(partial(self._pools[shape.name].add, Task(job, claim, width, future)))
         return future
+
+    def _forget(self, future: Future[Result]) -> None:
+        """Only after the caller's own callbacks, which may submit the next job."""
+        self._inbox.put(partial(self._unfinished.__delitem__, future))
+
+    def _abandon(self, error: Callable[[Job], LaunchError]) -> None:
+        for future, job in list(self._unfinished.items()):
+            if not future.done():
+                future.set_exception(error(job))
 
     def _emit(self, event: Event) -> None:
         try:
@@ -147,8 +156,7 @@ class Launcher:
             failure = LaunchError(f"the launcher failed: {type(error).__name__}: {error}")
             failure.__cause__ = error
             self._refuse(failure)
-            for future in list(self._unfinished):
-                future.set_exception(failure)
+            self._abandon(lambda job: failure)
 
     def _read_inbox(self) -> bool:
         """Act on all that has come in, so that jobs submitted together are packed together."""
@@ -176,8 +184,7 @@ class Launcher:
             blocks = [block for pool in self._pools.values() for block in pool.close()]
             orderly = all([block.join() for block in blocks])  # noqa: C419 (wait for every one)
         finally:
-            for future, job in list(self._unfinished.items()):
-                future.set_exception(JobStopped(f"{job.name} was stopped before it finished"))
+            self._abandon(lambda job: JobStopped(f"{job.name} was stopped before it finished"))
             self._custody.release(orderly)
 
 

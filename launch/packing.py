@@ -1,7 +1,8 @@
 """The arithmetic of fitting jobs onto nodes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 
@@ -22,40 +23,44 @@ class Room:
     def __sub__(self, other: "Room") -> "Room":
         return Room(self.cores - other.cores, self.memory - other.memory, self.gpus - other.gpus)
 
-    def share_of(self, whole: "Room") -> float:
-        """The fraction of `whole` that this takes of its scarcest resource."""
-        gpus = self.gpus / whole.gpus if whole.gpus else 0
-        return max(self.cores / whole.cores, self.memory / whole.memory, gpus)
+    def __and__(self, other: "Room") -> "Room":
+        """What both have."""
+        cores, memory = min(self.cores, other.cores), min(self.memory, other.memory)
+        return Room(cores, memory, min(self.gpus, other.gpus))
+
+    def width(self, node: "Room") -> int:
+        """The cores of `node` that this takes, or keeps from use by its memory or GPUs."""
+        share = max(self.memory / node.memory, self.gpus / node.gpus if node.gpus else 0)
+        return max(self.cores, math.ceil(share * node.cores))
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A job's layout: it takes `room` on each of `nodes` nodes, for `ranks_per_node` at most."""
+    """A job's layout: its ranks and their room on each of its nodes, the larger shares first."""
 
-    nodes: int
-    ranks_per_node: int
-    threads: int
-    room: Room
+    ranks: tuple[int, ...]
+    rooms: tuple[Room, ...]
+    threads: int = 1
 
 
 @dataclass(frozen=True)
 class Booking:
-    """The nodes that a running job holds, by index, and when it should end (inf if unknown)."""
+    """What a running job holds, by index of node, and when it should end (inf if unknown)."""
 
-    nodes: tuple[int, ...]
-    room: Room
+    rooms: dict[int, Room]
     end: float
 
 
-def place(
-    claim: Claim, free: Sequence[Room], among: Iterable[int] | None = None
-) -> tuple[int, ...] | None:
+def place(claim: Claim, free: Mapping[int, Room]) -> dict[int, Room] | None:
     """The fullest nodes that hold the claim, which keeps empty nodes for wide jobs."""
-    indices = range(len(free)) if among is None else among
-    fitting = sorted((free[i].cores, i) for i in indices if free[i].holds(claim.room))
-    if len(fitting) < claim.nodes:
-        return None
-    return tuple(sorted(i for _, i in fitting[: claim.nodes]))
+    fullest = sorted(free, key=lambda node: free[node].cores)
+    chosen: dict[int, Room] = {}
+    for room, count in Counter(claim.rooms).items():
+        fitting = [node for node in fullest if node not in chosen and free[node].holds(room)]
+        if len(fitting) < count:
+            return None
+        chosen |= dict.fromkeys(sorted(fitting[:count]), room)
+    return chosen
 
 
 @dataclass
@@ -73,23 +78,28 @@ class Reservation:
     def _ends_in_time(self, end: float) -> bool:
         return end <= self.start < math.inf
 
-    def admits(self, node: int, room: Room, now: float, end: float) -> bool:
-        if node not in self.spare:
-            return True
-        return now < self.start and (self._ends_in_time(end) or self.spare[node].holds(room))
+    def leaves(self, free: Mapping[int, Room], now: float, end: float) -> Mapping[int, Room]:
+        """The part of `free` that is open to a job which should run until `end`."""
+        if now >= self.start:
+            return {node: room for node, room in free.items() if node not in self.spare}
+        if self._ends_in_time(end):
+            return free
+        return {node: room & self.spare.get(node, room) for node, room in free.items()}
 
     def note(self, booking: Booking) -> None:
         if not self._ends_in_time(booking.end):
-            for node in self.spare.keys() & booking.nodes:
-                self.spare[node] -= booking.room
+            for node in self.spare.keys() & booking.rooms.keys():
+                self.spare[node] -= booking.rooms[node]
 
 
-def reserve(claim: Claim, free: Sequence[Room], running: Iterable[Booking]) -> Reservation | None:
+def reserve(
+    claim: Claim, free: Mapping[int, Room], running: Iterable[Booking]
+) -> Reservation | None:
     """Where and when the claim will first fit, as the `running` jobs (oldest first) end."""
-    future = list(free)
+    future = dict(free)
     for booking in sorted(running, key=lambda booking: booking.end):
-        for node in booking.nodes:
-            future[node] += booking.room
-        if nodes := place(claim, future):
-            return Reservation(booking.end, {node: future[node] - claim.room for node in nodes})
+        for node, room in booking.rooms.items():
+            future[node] += room
+        if rooms := place(claim, future):
+            return Reservation(booking.end, {node: future[node] - rooms[node] for node in rooms})
     return None

@@ -8,6 +8,8 @@ import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
 
+import zmq
+
 from launch import causes, guardian, slurm
 from launch.blocks import Block, Listener
 from launch.capacity import Shape
@@ -30,6 +32,7 @@ _HOPELESS = (
     "AccountNotAllowed",
     "QOSNotAllowed",
 )
+_PASSING = ("Socket timed out", "Unable to contact slurm controller", "temporarily unavailable")
 _PATIENCE = 0.5
 """How long the worker waits for a step to end, and so the longest that a new step is held up."""
 _COMPLETING = 180
@@ -92,13 +95,25 @@ class PilotBlock(Block):
             self._listener.ended(self, cause or str(error), error)
 
     def _submit(self) -> None:
-        self._executor.start()
+        try:
+            self._executor.start()
+        except Exception:
+            if self._executor.interchange_proc:
+                self._check_interchange()
+            raise
+        # With its interchange gone, Parsl would wait for ever to send a task, or to close.
+        self._executor.outgoing_q.zmq_socket.setsockopt(zmq.SNDTIMEO, 10_000)
+        self._executor.outgoing_q.zmq_socket.setsockopt(zmq.LINGER, 0)
         if self._closing.is_set():
             raise _Over("it was not needed")
         blocks = self._executor.scale_out_facade(1)
         if not blocks:
             (status,) = self._executor.status_facade.values()
-            raise self._provider.error or LaunchError(status.message)
+            error = self._provider.error or LaunchError(status.message)
+            if any(words in str(error) for words in _PASSING):
+                self._closing.wait(self._site.poll_time)
+                raise _Over(str(error))
+            raise error
         self.slurm_job = self._executor.blocks_to_job_id[blocks[0]]
 
     def _info(self) -> slurm.JobInfo:
@@ -109,11 +124,14 @@ class PilotBlock(Block):
             return slurm.JobInfo("UNKNOWN", reason=str(error))
 
     def _call(self, steps: dict[int, Step], patience: float) -> Future[dict[int, Outcome]]:
-        return self._executor.submit(exchange, {}, steps, patience)
+        try:
+            return self._executor.submit(exchange, {}, steps, patience)
+        except zmq.Again:
+            raise _Over("Parsl's interchange process does not answer") from None
 
     def _await_worker(self) -> None:
         greeting = self._call({}, 0)
-        submitted = asked = time.monotonic()
+        submitted = asked = queued = time.monotonic()
         said = ""
         while not wait([greeting], timeout=0.2).done:
             if self._closing.is_set():
@@ -125,10 +143,14 @@ class PilotBlock(Block):
             asked, info = now, self._info()
             if info.gone:
                 self._never_started(info)
+            if info.state != "RUNNING":
+                queued = now
+            elif now - queued > max(120, 20 * self._site.poll_time):
+                raise _Over(f"its worker never answered (log: {self._provider.log})")
             if info.state == "PENDING" and (info.reason in _HOPELESS or "PerJob" in info.reason):
                 raise LaunchError(
                     f"SLURM would never start job {self.slurm_job} ({info.reason}): check the "
-                    "site's partition, account, qos, walltime and nodes_per_block"
+                    "site's partition, account, qos, walltime, and nodes and their size"
                 )
             if info.state == "PENDING" and info.reason not in (said, "None"):
                 said = info.reason
@@ -197,30 +219,38 @@ class PilotBlock(Block):
             running += len(steps)
             outcomes = self._answer(self._call(steps, _PATIENCE if running else 0))
             running -= len(outcomes)
-            if any(outcome.ending == "interrupted" for outcome in outcomes.values()):
-                self._check_job(outcomes)
-            for number, outcome in outcomes.items():
-                self._listener.finished(self, number, outcome)
+            try:
+                # Before the pool hears of it, or it would put the job back into this block.
+                if any(outcome.ending == "interrupted" for outcome in outcomes.values()):
+                    self._check_job()
+            except _Over:
+                outcomes = {n: it for n, it in outcomes.items() if it.ending != "interrupted"}
+                raise
+            finally:
+                for number, outcome in outcomes.items():
+                    self._listener.finished(self, number, outcome)
 
-    def _check_job(self, outcomes: dict[int, Outcome] | None = None) -> None:
+    def _check_job(self) -> str:
         state = self._info().state
         if state not in ("RUNNING", "SUSPENDED", "STOPPED", "UNKNOWN"):
-            for number, outcome in (outcomes or {}).items():
-                if outcome.ending != "interrupted":
-                    self._listener.finished(self, number, outcome)
             raise _Over(f"SLURM ended job {self.slurm_job}")
+        return state
 
     def _answer(self, call: Future[dict[int, Outcome]]) -> dict[int, Outcome]:
         """SLURM is asked only when the worker is late, which spares its controller."""
-        asked = time.monotonic()
-        interval = min(self._site.poll_time, 3)
-        while not wait([call], timeout=_PATIENCE + 0.5).done:
-            if self._closing.is_set():
+        # Seconds are counted, not read off the clock, which also runs while we are suspended.
+        late, ask_at, poll = 0, 1.0, self._site.poll_time
+        while not wait([call], timeout=1).done:
+            if self._closing.is_set() and late:
                 raise _Over("it was given back")
             self._check_interchange()
-            if time.monotonic() - asked > interval:
-                self._check_job()
-                asked, interval = time.monotonic(), min(self._site.poll_time, 2 * interval)
+            late += 1
+            if late > ask_at:
+                if self._check_job() != "RUNNING":
+                    late = 0
+                ask_at = late + min(poll, late or poll)
+            if late > max(40, 4 * poll):
+                raise _Over(f"the worker of SLURM job {self.slurm_job} stopped answering")
         if error := call.exception():
             self._lost(error)
         return call.result()

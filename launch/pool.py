@@ -53,13 +53,14 @@ class Pool:
         self._blocks: dict[Block, _Tenancy] = {}
         self._error: LaunchError | None = None
         self._false_starts = 0
+        self._most_blocks = shape.resources.max_blocks
 
     def add(self, task: Task) -> None:
         self._queue.add(task)
 
     def opened(self, block: Block, nodes: Sequence[tuple[str, Room]], seconds: float) -> None:
         now = time.monotonic()
-        hosts, rooms = [host for host, _ in nodes], [room for _, room in nodes]
+        hosts, rooms = [host for host, _ in nodes], dict(enumerate(room for _, room in nodes))
         floor = Floor(hosts, rooms, now, now + seconds, last=not self._renewable)
         self._post(partial(self._open, block, floor))
 
@@ -75,6 +76,7 @@ class Pool:
     def _open(self, block: Block, floor: Floor) -> None:
         self._blocks[block].floor = floor
         self._blocks[block].busy_at = floor.opened
+        self._false_starts = 0
 
     def _end(self, block: Block, cause: str, error: LaunchError | None) -> None:
         tenancy = self._blocks[block]
@@ -83,26 +85,29 @@ class Pool:
         del self._blocks[block]
         if not self._renewable:
             error = LaunchError(f"{cause}: run the same command in a new one to go on")
-        elif not tenancy.floor and not tenancy.closing:
+        elif not (error or tenancy.floor or tenancy.closing):
             self._false_starts += 1
-            if self._false_starts >= self._site.restarts:
-                error = error or LaunchError(f"{self._false_starts} blocks never started: {cause}")
+            self._emit(Event("notice", None, f"a block did not start: {cause}"))
+            if self._false_starts > self._site.restarts:
+                error = LaunchError(f"{self._false_starts} blocks in a row did not start: {cause}")
         if error and self._blocks:
             # Such as a limit on the user's jobs: the blocks that we have can do the work.
-            self._emit(Event("notice", None, f"going on with fewer blocks: {error}"))
-        self._error = self._error or error
+            self._most_blocks = len(self._blocks)
+            if any(other.slurm_job for other in self._blocks):
+                self._emit(Event("notice", None, f"going on with fewer blocks: {error}"))
+        elif error:
+            self._error = error
 
     def _finish(self, block: Block, number: int, outcome: Outcome) -> None:
         tenancy = self._blocks[block]
         assert tenancy.floor
         task = tenancy.steps.pop(number)
         tenancy.gpus.pop(number)
-        hosts = tuple(tenancy.floor.hosts[node] for node in tenancy.floor.running[task].nodes)
+        hosts = tuple(tenancy.floor.hosts[node] for node in tenancy.floor.running[task].rooms)
         tenancy.floor.release(task)
         tenancy.busy_at = time.monotonic()
         task.seconds += outcome.seconds
         if outcome.ending == "done":
-            self._false_starts = 0
             task.future.set_result(Result(task.seconds, task.attempts, hosts))
         elif cause := self._final_cause(task, outcome):
             job = task.job
@@ -141,10 +146,10 @@ class Pool:
             if not tenancy.closing and not tenancy.steps and self._useless(tenancy, now):
                 tenancy.closing = True
                 block.close()
-        if self._error and not self._blocks:
+        if self._error:
             for task in self._queue.drain():
                 task.future.set_exception(self._error)
-        elif self._queue and not self._error:
+        elif self._queue:
             self._scale_out(now)
 
     def _useless(self, tenancy: _Tenancy, now: float) -> bool:
@@ -158,17 +163,17 @@ class Pool:
         cores = sum(room.cores for _, room in self._shape.nodes)
         coming = sum(not (t.floor or t.closing) for t in self._blocks.values())
         wanted = math.ceil(self._queue.cores / cores) - coming
-        for _ in range(min(wanted, self._shape.resources.max_blocks - len(self._blocks))):
+        for _ in range(min(wanted, self._most_blocks - len(self._blocks))):
             self._blocks[self._new_block(self, self._shape)] = _Tenancy(now)
 
     def _start(self, task: Task, block: Block, floor: Floor, now: float) -> None:
         job, claim, number = task.job, task.claim, next(_numbers)
         tenancy = self._blocks[block]
-        nodes = floor.running[task].nodes
+        nodes = floor.running[task].rooms
         hosts = [floor.hosts[node] for node in nodes]
-        neighbours = [n for n, t in tenancy.steps.items() if {*floor.running[t].nodes} & {*nodes}]
+        neighbours = [n for n, t in tenancy.steps.items() if {*floor.running[t].rooms} & {*nodes}]
         taken = set().union(*(tenancy.gpus[neighbour] for neighbour in neighbours))
-        gpus = sorted(set(range(self._shape.node.gpus)) - taken)[: claim.room.gpus]
+        gpus = sorted(set(range(self._shape.node.gpus)) - taken)[: claim.rooms[0].gpus]
         tenancy.steps[number], tenancy.gpus[number] = task, set(gpus)
         task.attempts += 1
         by_hand = [self._capacity.mpiexec or "mpiexec", "-n", job.ranks] if job.ranks > 1 else []

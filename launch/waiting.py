@@ -21,7 +21,7 @@ class Task:
     job: Job
     claim: Claim
     width: int
-    """Its share of a block in cores, counting those that its memory or GPUs keep from use."""
+    """The sum of `Room.width` over its nodes."""
     future: Future[Result] = field(default_factory=Future)
     attempts: int = 0
     failures: int = 0
@@ -38,7 +38,7 @@ class Floor:
     """Who is where in one open block."""
 
     hosts: list[str]
-    free: list[Room]
+    free: dict[int, Room]
     opened: float
     closes: float
     last: bool = False
@@ -52,13 +52,12 @@ class Floor:
 
     def book(self, task: Task, booking: Booking) -> None:
         self.running[task] = booking
-        for node in booking.nodes:
-            self.free[node] -= booking.room
+        for node, room in booking.rooms.items():
+            self.free[node] -= room
 
     def release(self, task: Task) -> None:
-        booking = self.running.pop(task)
-        for node in booking.nodes:
-            self.free[node] += booking.room
+        for node, room in self.running.pop(task).rooms.items():
+            self.free[node] += room
 
 
 class Queue:
@@ -98,7 +97,7 @@ class Queue:
         started = []
         reserved: dict[Floor, Reservation] = {}
         for task in self._candidates():
-            if not any(room.cores for floor in floors for room in floor.free):
+            if not any(room.cores for floor in floors for room in floor.free.values()):
                 break
             suitable = [floor for floor in floors if floor.accepts(task, now)]
             for floor in suitable:
@@ -112,14 +111,13 @@ class Queue:
 
 
 def _book(task: Task, floor: Floor, reservation: Reservation | None, now: float) -> bool:
-    room, end = task.claim.room, now + (task.job.seconds or math.inf)
-    allowed = None
-    if reservation:
-        allowed = [i for i in range(len(floor.free)) if reservation.admits(i, room, now, end)]
-    nodes = place(task.claim, floor.free, allowed)
-    if nodes is None:
+    end = now + (task.job.seconds or math.inf)
+    rooms = place(
+        task.claim, reservation.leaves(floor.free, now, end) if reservation else floor.free
+    )
+    if rooms is None:
         return False
-    floor.book(task, Booking(nodes, room, end))
+    floor.book(task, Booking(rooms, end))
     if reservation:
         reservation.note(floor.running[task])
     return True

@@ -172,7 +172,8 @@ def site_from(table: dict[str, Any], name: str) -> Site:
     if "scheduler" not in table:
         raise ValueError('scheduler is missing: add scheduler = "slurm", "allocation" or "local"')
     fields = {key: table[key] for key in table.keys() & _SITE_KEYS}
-    fields.setdefault("launcher", "mpiexec" if table["scheduler"] == "local" else "srun")
+    fields["scheduler"] = str(table["scheduler"]).lower()
+    fields.setdefault("launcher", "mpiexec" if fields["scheduler"] == "local" else "srun")
     shared = {key: table[key] for key in table.keys() & _RESOURCE_KEYS}
     for kind in KINDS:
         own = table.get(kind, {})

@@ -34,10 +34,10 @@ def test_limits_of_a_cluster(gpu_cluster):
 
 
 def test_a_job_takes_the_fewest_nodes_that_hold_it(gpu_cluster):
-    assert gpu_cluster.claim(job(ranks=112)).nodes == 1
-    assert gpu_cluster.claim(job(ranks=113)).nodes == 2
-    assert gpu_cluster.claim(job(ranks=2, memory=500 * GB)).nodes == 2
-    room = gpu_cluster.claim(job(ranks=3, kind="training")).room
+    assert gpu_cluster.claim(job(ranks=112)).ranks == (112,)
+    assert gpu_cluster.claim(job(ranks=113)).ranks == (57, 56)
+    assert gpu_cluster.claim(job(ranks=2, memory=500 * GB)).ranks == (1, 1)
+    (room,) = gpu_cluster.claim(job(ranks=3, kind="training")).rooms
     assert (room.cores, room.gpus) == (24, 3)
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import parsl
 import pytest
@@ -35,6 +36,17 @@ def test_jobs_run_side_by_side_within_the_cores(tmp_path, idlers):
     assert [future.result().attempts for future in futures] == [1] * 6
     assert idlers.peak() == 3
     assert sorted(entry["rank"] for entry in idlers.entries("end", "three")) == [0, 1, 2]
+
+
+def test_leaving_waits_for_jobs_that_a_callback_submits(tmp_path, idlers):
+    def submit_late(_):
+        time.sleep(0.2)
+        launcher.submit(idlers.job("second"))
+
+    with Launcher(local_site(tmp_path), tmp_path) as launcher:
+        launcher.submit(idlers.gated("first")).add_done_callback(submit_late)
+        idlers.open_gate()
+    assert idlers.entries("end", "second")
 
 
 def test_jobs_stay_within_the_memory(tmp_path, idlers):

@@ -4,14 +4,16 @@ import os
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 
 import parsl
+import psutil
 import pytest
 
 import launch
 from launch import Capacity, Job, Launcher
 from tests.support.cluster import queued, slurm
-from tests.support.launching import driver_argv, eventually, loopback_site, write_site
+from tests.support.launching import driver_argv, eventually, loopback_site, processes_of, write_site
 
 pytestmark = pytest.mark.slurm
 
@@ -24,6 +26,12 @@ WORLD = [
 
 def printed(log, word):
     return sorted(line for line in log.read_text().splitlines() if line.startswith(word))
+
+
+def connections(process):
+    with suppress(psutil.Error):
+        return process.net_connections("inet")
+    return []
 
 
 def test_jobs_of_any_width_share_one_block(tmp_path, idlers):
@@ -40,9 +48,26 @@ def test_jobs_of_any_width_share_one_block(tmp_path, idlers):
         idlers.open_gate()
         assert sorted(len(future.result().nodes) for future in trio) == [1, 1, 2]
 
+        processes = processes_of(tmp_path) + psutil.Process().children(recursive=True)
+        links = [link for process in processes for link in connections(process) if link.raddr]
+        peers = {link.raddr.ip.removeprefix("::ffff:") for link in links}
+        assert "127.0.0.1" in peers
+        assert peers <= {
+            a.address for addresses in psutil.net_if_addrs().values() for a in addresses
+        }
+        assert list(folder.glob("blocks/*/certificates/client.key_secret"))
+
         (job_id,) = queued()
         script = slurm("scontrol", "write", "batch_script", job_id, "-")
         assert script == Capacity(site).batch_scripts()["all"].strip()
+
+        # An uneven job leaves its spare core to another, on whichever node that one is.
+        idlers.gate.unlink()
+        single = launcher.submit(idlers.gated("single"))
+        idlers.await_starts(1, "single")
+        launcher.submit(idlers.job("uneven", ranks=3)).result(timeout=120)
+        idlers.open_gate()
+        single.result()
 
         widths = [(2, 1), (2, 1), (4, 2), (1, 1), (3, 2), (1, 1), (2, 2), (1, 1), (1, 1)]
         mixed = [
