@@ -28,7 +28,7 @@ def first_guide(kind: str, ring: Ring, walkers: np.ndarray, rng: np.random.Gener
     if kind == "pair":
         return Guide.of(np.where(paired, pair, np.nan), no_units)
     near = order < _LOCAL_SITES
-    local = near * (0.8 * np.eye(sites) + pair + rng.normal(0, 0.02, pair.shape))
+    local = near * (0.8 * np.eye(sites) + pair.clip(-0.4, 0.4) + rng.normal(0, 0.02, pair.shape))
     # Near its usual angle ln cosh θ acts as a sum of pairs, which must not be counted twice.
     angles = np.sqrt(np.mean((walkers @ local.T) ** 2, axis=0))
     # A part stays, because the first-order pairs order the spins too little.

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from solvers.qmc.guide import LARGEST_WEIGHT, Guide, activate, flip_ratios, tabulate
-from solvers.qmc.lanes import LANES, block, draw, exp, load, spread, store, total
+from solvers.qmc.lanes import LANES, absolute, block, draw, exp, load, spread, sqrt, store, total
 from solvers.qmc.propagator import Trail
 
 
@@ -24,12 +24,19 @@ def adam_step(guide: Guide, moments: np.ndarray, gradient: np.ndarray, rate: flo
 
 @njit(cache=True, error_model="numpy")
 def lower_energy(
-    guide: Guide, moments: np.ndarray, trail: Trail, batches: np.ndarray, rate: float
+    guide: Guide,
+    moments: np.ndarray,
+    trail: Trail,
+    batches: np.ndarray,
+    rate: float,
+    floors: np.ndarray,
 ) -> None:
     """Descend along cov(E_local, ∂ln ψ), with a step for each row of block numbers in `batches`.
 
     That is the gradient of the guide's energy. Its excess over the ground state's is what sets the
     error of the projection: error² = 2 (E_guide − E₀)/(walkers × time), to leading order.
+
+    A spin that no longer flips has no gradient, so ratios below `floors` are pushed up as well.
     """
     sites, pairs, start = trail.spins.shape[1], guide.pairs, guide.unit_start
     spins, ratios, units, excess = block(sites), block(sites + 1), block(len(start) - 1), block(1)
@@ -45,10 +52,19 @@ def lower_energy(
             flip_ratios(guide, tables, spins, units, ratios)
             for lane in range(LANES):
                 excess[0, lane] = trail.diagonal[row, lane] - ratios[sites, lane]
-            dwell, energy = load(trail.dwell, row), load(excess, 0)
-            force = dwell * (energy - total(dwell * energy) / total(dwell))
+            dwell = load(trail.dwell, row)
+            force = dwell * load(excess, 0)
+            # At small Γ one stay in a high valley would drown all else, so large forces level off.
+            force = force / sqrt(1.0 + force * force / 4.0)
+            # A whole block can be without weight, if its walkers sat in high valleys.
+            force -= dwell * (total(force) / (total(dwell) + 1e-30))
+            for j in range(sites):
+                lack = floors[j] - load(ratios, j)
+                store(ratios, j, 0.5 * force + dwell * (lack + absolute(lack)))
             for k in range(len(pairs)):
-                gradient[k] += total(force * load(spins, pairs[k, 0]) * load(spins, pairs[k, 1]))
+                i, j = pairs[k, 0], pairs[k, 1]
+                both = load(ratios, i) + load(ratios, j)
+                gradient[k] += total(both * load(spins, i) * load(spins, j))
             of_weights = gradient[len(pairs) :]
             for a in range(len(units)):
                 pull = force * load(units, a)

@@ -77,6 +77,7 @@ def level_valleys(generation: Generation, duration: float) -> None:
 
 
 def refit(
+    ring: Ring,
     guide: Guide,
     moments: np.ndarray,
     population: Population,
@@ -94,7 +95,7 @@ def refit(
         if guide.root:
             raise_likelihood(guide, moments, trail, batches, rate, counter)
         else:
-            lower_energy(guide, moments, trail, batches, rate)
+            lower_energy(guide, moments, trail, batches, rate, 0.7 * ring.least_ratios)
     if population.comm.size > 1:
         average = population.sum(np.vstack([guide.parameters, moments])) / population.comm.size
         guide.parameters[:], moments[:] = average[0], average[1:]

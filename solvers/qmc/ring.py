@@ -36,6 +36,11 @@ class Ring(NamedTuple):
         return 1 / np.hypot(1, self.strongest_fields)
 
     @property
+    def least_ratios(self) -> np.ndarray:
+        """A lower bound on ψ₀(s with spin j flipped)/ψ₀(s), from the same field."""
+        return 1 / (np.hypot(1, self.strongest_fields) + self.strongest_fields)
+
+    @property
     def ruggedness(self) -> float:
         """From 0, where Γ lets walkers cross between valleys, to 1, where they stay in theirs."""
         return min(1.0, self.strongest_fields.mean() / 10) ** 2

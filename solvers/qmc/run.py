@@ -63,6 +63,7 @@ class Run:
         """By generation: energy and variance, or in the pilot diffusion and walker-time."""
         self.spin_flips = np.zeros(ring.sites)
         """Of each spin in the pilot."""
+        self._least_flip_rate = ring.least_flip_rates.sum()
         self.labels: dict[str, float] | None = None
 
     def step(self) -> None:
@@ -77,10 +78,9 @@ class Run:
         generation = population.advance(self.ring, self.guide, duration, state.energy, blocks)
         flips = int(generation.flips.sum())
         state.done, state.flips = state.done + 1, state.flips + flips
-        state.energy, state.flip_rate = (
-            generation.energy,
-            (flips + 1) / (len(population) * duration),
-        )
+        # The floor keeps times finite under a guide that has gone wrong, until the pilot sees it.
+        rate = max(flips / (len(population) * duration), self._least_flip_rate / 3)
+        state.energy, state.flip_rate = generation.energy, rate
         return generation
 
     def _time_for(self, flips_per_spin: float) -> float:
@@ -107,7 +107,7 @@ class Run:
         state.attempts, state.courses = state.attempts + 1, 0
         state.flip_rate, state.duration = ring.sites, 1 / ring.strongest_fields.max(initial=1.0)
         if self.recipe.stints:
-            state.flip_rate, state.duration = ring.least_flip_rates.sum(), np.inf
+            state.flip_rate, state.duration = self._least_flip_rate, np.inf
             self._enter("learn", self.recipe.stints)
         else:
             self._enter("pilot", _PILOT_GENERATIONS)
@@ -124,7 +124,9 @@ class Run:
         else:
             learning.level_valleys(generation, duration)
         population.reseed(self.annealed, learning.reseeded(apart, state.done / state.length))
-        learning.refit(self.guide, self.moments, population, generation, self.recipe, rate)
+        learning.refit(
+            self.ring, self.guide, self.moments, population, generation, self.recipe, rate
+        )
         if state.done == state.length:
             state.courses += 1
             # The valleys compete here, while the population is still large.
@@ -135,7 +137,8 @@ class Run:
         duration = min(state.duration, self._time_for(_PILOT_FLIPS_PER_SPIN))
         generation = self._advance(duration)
         self.population.resample(generation.weights)
-        scatter = generation.actions.var()
+        # Not the actions' variance, which a walker that dies in a high valley would dominate.
+        scatter = np.log1p(generation.weights.var())
         self.history.append((scatter / duration, len(self.population) * duration))
         self.spin_flips += generation.flips
         state.duration = duration * np.sqrt(planning.WEIGHT_VARIANCE / (scatter + 1e-9))
@@ -145,7 +148,8 @@ class Run:
     def _plan(self) -> None:
         state, (diffusions, exposures) = self.state, np.array(self.history).T
         # A guide that pins a spin hides its own error: the variance is small and the energy wrong.
-        if np.any(self.spin_flips + 10 < exposures.sum() * self.ring.least_flip_rates / 3):
+        moving = self.spin_flips + 10 > exposures.sum() * self.ring.least_flip_rates / 3
+        if not (moving.all() and np.isfinite(diffusions).all()):
             return self._enter("start", 0) if state.attempts < _ATTEMPTS else self._give_up()
         diffusion = diffusions[len(diffusions) // 2 :].mean()
         flips = diffusion / self._target**2 * state.flip_rate

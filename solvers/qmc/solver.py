@@ -24,19 +24,21 @@ from solvers.runtime.signals import Interrupted, stop_requested
 CHECKPOINT_SECONDS = 60.0
 _FORMAT_VERSION = 1
 _STEPS_PER_CHECK = 8
-_LARGEST_COUPLING = 1e6
+_LARGEST_COUPLING = 1e3
 
 
 def solve_instance(method: Qmc, batch: Batch, index: int, comm: Comm) -> dict[str, float]:
     """The labels of the batch's instance `index`. Collective."""
     system, seeds, path = method.system, batch.seed_sequence(index), batch.checkpoint(index)
-    ring = Ring.of(system.bonds, system.bond_couplings(batch.inputs)[index], system.field)
-    if (largest := abs(ring.couplings).max()) > _LARGEST_COUPLING:
+    couplings = system.bond_couplings(batch.inputs)[index]
+    if (largest := abs(couplings).max() / system.field) > _LARGEST_COUPLING:
         raise QuenchedError(
             f"row {batch.rows[index]} has a coupling of {largest:.3g} times the field, "
             f"and qmc takes at most {_LARGEST_COUPLING:g}"
         )
-    run = Run(method, ring, comm, np.random.default_rng(seeds))
+    run = Run(
+        method, Ring.of(system.bonds, couplings, system.field), comm, np.random.default_rng(seeds)
+    )
     settings = method.model_dump(mode="json", exclude=set(method.limits))
     identity = json.dumps([_FORMAT_VERSION, settings, seeds.entropy])
     if path and (saved := on_root(comm, lambda: _read(path, identity))):

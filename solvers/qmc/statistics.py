@@ -49,9 +49,11 @@ def estimate(series: np.ndarray, duration: float) -> Estimate:
     """Analyse the growth estimator of successive generations, each `duration` long.
 
     The start is cut off until the first eighth and the first half of what remains both agree with
-    the rest. The yardstick comes from the later half, which a transient does not inflate.
+    the rest. The yardstick is the later half less its trend, which a drift does not inflate.
     """
-    noise = long_run_variance(series[len(series) // 2 :])
+    later = series[len(series) // 2 :]
+    clock = np.linspace(-1, 1, len(later))
+    noise = long_run_variance(later - clock * (clock @ (later - later.mean())) / (clock @ clock))
     for fraction in _BURN_IN_FRACTIONS:
         kept = series[int(len(series) * fraction) :]
         equilibrated = all(_agree(*np.split(kept, [len(kept) // part]), noise) for part in (8, 2))

@@ -1,0 +1,104 @@
+"""Core time of QMC at N = 50, learning included: ``python -m benchmarks.qmc PART``.
+
+guides     every guide to a relative error of 1e-5
+accurate   the default guide to 1e-6
+sizes      the default guide to 1e-5, from N = 22 to 200
+ranks      one population on two ranks against one
+"""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.timing import BIN, ROOT, print_table
+from solvers import Ising, solve
+from solvers.runtime.mpi import world
+
+SETUPS = (3, 4, 5)
+SIZES = (22, 50, 100, 200)
+UNGUIDED_TOLERANCE = 2e-4
+
+
+def measure(setup: int, samples: int, tolerance: float, guide: str = "hybrid", sites: int = 50):
+    """Mean core-seconds for an instance, and the labels."""
+    start = time.process_time()
+    found = solve(
+        Ising.setup(setup, sites),
+        samples=samples,
+        method="qmc",
+        tolerance=tolerance,
+        options={"guide": guide},
+    )
+    return (time.process_time() - start) / samples, found
+
+
+def guides(setups: list[int], samples: int) -> Iterator[list]:
+    for setup in setups:
+        seconds = {}
+        for guide in ("hybrid", "pair", "rbm", "none"):
+            tolerance = UNGUIDED_TOLERANCE if guide == "none" else 1e-5
+            seconds[guide], found = measure(setup, samples, tolerance, guide)
+            if guide == "none":  # extrapolated by 1/error², as it has no learning to pay for
+                seconds[guide] *= np.mean((found["energy_error"] / found["energy"] / 1e-5) ** 2)
+            variance = found["local_energy_variance"].mean()
+            yield [setup, guide, variance, seconds[guide], seconds[guide] / seconds["hybrid"]]
+
+
+def timed_on_all_ranks(setup: int, samples: int) -> None:
+    """Print the wall time of an instance, and its mean squared error in units of the target."""
+    comm = world()
+    settings = {"samples": samples, "method": "qmc", "ranks_per_instance": comm.size}
+    solve(Ising.setup(setup, 8), **settings)
+    start = time.perf_counter()
+    found = solve(Ising.setup(setup, 50), tolerance=1e-6, **settings)
+    seconds = (time.perf_counter() - start) / samples
+    if comm.rank == 0:
+        print(seconds, np.mean((found["energy_error"] / found["energy"] / 1e-6) ** 2))
+
+
+def ranks(setups: list[int], samples: int) -> Iterator[list]:
+    for setup in setups:
+        runs = []
+        for count in (1, 2):
+            command = [BIN / "mpiexec", "-n", str(count), sys.executable, "-m", "benchmarks.qmc"]
+            command += ["timed", "--setups", str(setup), "--samples", str(samples)]
+            runs.append(
+                [float(word) for word in subprocess.check_output(command, cwd=ROOT).split()]
+            )
+        (one, one_variance), (two, two_variance) = runs
+        yield [setup, one, two, one / two, one * one_variance / (two * two_variance)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("part", choices=["guides", "accurate", "sizes", "ranks", "timed"])
+    parser.add_argument("--setups", type=int, nargs="+", default=SETUPS)
+    parser.add_argument("--samples", type=int, default=2)
+    arguments = parser.parse_args()
+    part, setups, samples = arguments.part, arguments.setups, arguments.samples
+    if part == "timed":
+        return timed_on_all_ranks(setups[0], samples)
+    for guide in ("hybrid", "rbm"):  # loads or compiles the kernels
+        measure(3, 1, 1e-3, guide, sites=8)
+    if part == "guides":
+        print_table(["setup", "guide", "variance", "core-s", "ratio"], guides(setups, samples))
+    elif part == "accurate":
+        print_table(["setup", "core-s"], ([s, measure(s, samples, 1e-6)[0]] for s in setups))
+    elif part == "sizes":
+        rows = ([n, *(measure(s, samples, 1e-5, sites=n)[0] for s in setups)] for n in SIZES)
+        print_table(["N", *(f"setup {setup}, core-s" for setup in setups)], rows)
+    else:
+        heading = ["setup", "1 rank, s", "2 ranks, s", "speed-up", "at equal error"]
+        print_table(heading, ranks(setups, samples))
+
+
+if __name__ == "__main__":
+    main()
