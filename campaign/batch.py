@@ -1,4 +1,4 @@
-"""Running several short ``quenched`` commands in one process, which imports torch only once.
+"""Running several short ``quenched`` commands in one process, which imports its libraries once.
 
 Each command writes to its own log, and leaves a line in the batch's receipt when it has succeeded.
 One without a line is then launched on its own, so a batch never decides that a stage has failed.
@@ -15,16 +15,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from launch import QUENCHED, Job
 from solvers.runtime.signals import Interrupted, stop_requested
 
-if TYPE_CHECKING:
-    from launch import Job
-
-SHORT = 20.0
+SHORT = {"solver": 4.0, "training": 20.0}
 """Seconds up to which a job gains much from sharing a process."""
 _LONGEST_BATCH = 90.0
+
+
+def suits(job: Job) -> bool:
+    return job.ranks == 1 and job.seconds <= SHORT[job.kind]
 
 
 def grouped(jobs: Sequence[Job], cores: int, walltime: float) -> list[list[Job]]:
@@ -36,10 +37,10 @@ def grouped(jobs: Sequence[Job], cores: int, walltime: float) -> list[list[Job]]
     return [ordered[first::count] for first in range(count)]
 
 
-def batch_job(jobs: Sequence[Job], plan: Path, prefix: int) -> Job:
-    """Write the plan of a batch, and return its job. `prefix` words of each argv are Python's."""
+def batch_job(jobs: Sequence[Job], plan: Path) -> Job:
+    """Write the plan of a batch, and return the job that carries it out."""
     plan.parent.mkdir(parents=True, exist_ok=True)
-    commands = [[job.name, str(job.log), job.argv[:prefix], job.argv[prefix:]] for job in jobs]
+    commands = [[job.name, str(job.log), str(job.cwd), job.argv] for job in jobs]
     plan.write_text(json.dumps(commands))
     return replace(
         jobs[0],
@@ -66,17 +67,19 @@ def _run(plan: Path) -> None:
     from campaign.cli import main
 
     finished = receipt(plan)
-    for name, log, program, words in json.loads(plan.read_text()):
+    for name, log, folder, argv in json.loads(plan.read_text()):
         if name in finished:
             continue
         if stop_requested():
             raise SystemExit(Interrupted.exit_code)
+        Path(log).parent.mkdir(parents=True, exist_ok=True)
         with open(log, "a") as file:
             for stream in (sys.stdout, sys.stderr):
                 stream.flush()
                 os.dup2(file.fileno(), stream.fileno())
-        print(f"$ {shlex.join([*program, *words])}", flush=True)
-        start, sys.argv = time.monotonic(), ["quenched", *words]
+        print(f"cd {shlex.quote(folder)} && {shlex.join(argv)}", flush=True)
+        os.chdir(folder)
+        start, sys.argv = time.monotonic(), ["quenched", *argv[len(QUENCHED) :]]
         try:
             main()
         except SystemExit as ended:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -104,7 +105,14 @@ def _run_stages(
         )
         display.say(setting.capacity.describe())
         display.begin(remaining, len(chosen))
-        runner.run(remaining, launcher)
+        drawn = any(stage.kind == "training" for stage in chosen)
+        runner.run(remaining, launcher, _load_plotting if drawn else lambda: None)
+
+
+def _load_plotting() -> None:
+    """Half of a report's time is these imports, and cores are idle during the last job."""
+    for module in ("campaign.report", "matplotlib.figure", "matplotlib.backends.backend_agg"):
+        importlib.import_module(module)
 
 
 def _warn_of_disk(stages: list[Stage], directory: RunDirectory, display: Display) -> None:

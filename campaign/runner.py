@@ -17,7 +17,8 @@ from campaign import batch
 from campaign.directory import Record
 from campaign.display import Display
 from campaign.stages.base import Phases, Setting, Stage
-from launch import QUENCHED, Event, Job, JobFailed, JobStopped, Launcher
+from launch import Event, Job, JobFailed, JobStopped, Launcher
+from site_configs import Kind
 from solvers.runtime.errors import QuenchedError
 
 
@@ -43,21 +44,29 @@ class Runner:
         self._ready: list[Stage] = []
         self._unsent: list[tuple[_Attempt, Job]] = []
         self._posts: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._batches: dict[str, tuple[Path, dict[str, tuple[_Attempt, Job]]]] = {}
+        self._batches: dict[Job, list[str]] = {}
         self._batch_folder = self._directory.root / "work" / ".batches"
-        self._batch_count = self._out = 0
+        self._batch_count = self._out = self._waiting = 0
 
     def on_event(self, event: Event) -> None:
         self._posts.put(partial(self._show, event))
 
-    def run(self, stages: Sequence[Stage], launcher: Launcher) -> None:
-        """Return when every stage has finished or failed, or needs one that failed."""
+    def run(
+        self, stages: Sequence[Stage], launcher: Launcher, meanwhile: Callable[[], object]
+    ) -> None:
+        """Return when every stage has finished or failed, or needs one that failed.
+
+        `meanwhile` is called, perhaps repeatedly, while only the last job is running.
+        """
         self._launcher = launcher
         self._link(stages)
+        self._waiting = len(stages)
         shutil.rmtree(self._batch_folder, ignore_errors=True)
         while self._ready or self._unsent or self._out:
             self._start_ready()
             self._send()
+            if self._out == 1 and not self._waiting:
+                meanwhile()
             if self._out and not self._ready:
                 with suppress(queue.Empty):
                     self._posts.get(timeout=1.0)()
@@ -80,6 +89,7 @@ class Runner:
     def _start_ready(self) -> None:
         # The head of the longest chain goes first, so that the cores run dry together.
         ready, self._ready = sorted(self._ready, key=lambda s: -self._chain[s.name]), []
+        self._waiting -= len(ready)
         for stage in ready:
             attempt = _Attempt(stage, Record(stage.identity, stage.paths, stage.family))
             self._directory.save(stage.name, attempt.record)
@@ -116,26 +126,28 @@ class Runner:
 
     def _send(self) -> None:
         unsent, self._unsent = self._unsent, []
-        short = {}
+        short: dict[Kind, dict[Job, _Attempt]] = defaultdict(dict)
         for attempt, job in unsent:
-            if attempt.stage.batchable and job.ranks == 1 and job.seconds <= batch.SHORT:
-                short[job.name] = attempt, job
+            if attempt.stage.batchable and batch.suits(job):
+                short[job.kind][job] = attempt
             else:
                 self._submit_alone(attempt, job)
-        if not short:
-            return
         capacity = self._setting.capacity
-        slots = max(capacity.cores("training") // capacity.threads("training"), 1)
-        jobs = [job for _, job in short.values()]
-        for group in batch.grouped(jobs, slots, capacity.seconds("training")):
-            if len(group) == 1:
-                self._submit_alone(*short[group[0].name])
-                continue
-            self._batch_count += 1
-            plan = self._batch_folder / f"{self._batch_count}.json"
-            job = batch.batch_job(group, plan, len(QUENCHED))
-            self._batches[job.name] = plan, {member.name: short[member.name] for member in group}
-            self._submit(job, partial(self._batch_ended, job.name))
+        for kind, attempts in short.items():
+            slots = max(capacity.cores(kind) // capacity.threads(kind), 1)
+            for group in batch.grouped(list(attempts), slots, capacity.seconds(kind)):
+                self._submit_batch({job: attempts[job] for job in group})
+
+    def _submit_batch(self, members: dict[Job, _Attempt]) -> None:
+        if len(members) == 1:
+            ((job, attempt),) = members.items()
+            self._submit_alone(attempt, job)
+            return
+        self._batch_count += 1
+        plan = self._batch_folder / f"{self._batch_count}.json"
+        job = batch.batch_job(list(members), plan)
+        self._batches[job] = [member.name for member in members]
+        self._submit(job, partial(self._batch_ended, plan, members))
 
     def _submit_alone(self, attempt: _Attempt, job: Job) -> None:
         self._submit(job, partial(self._job_ended, attempt, job))
@@ -162,10 +174,9 @@ class Runner:
         else:
             raise error  # the site itself is out of order, so no other stage can run either
 
-    def _batch_ended(self, name: str, future: Future[Any]) -> None:
-        plan, members = self._batches.pop(name)
+    def _batch_ended(self, plan: Path, members: dict[Job, _Attempt], _: Future[Any]) -> None:
         seconds = batch.receipt(plan)
-        for attempt, job in members.values():
+        for job, attempt in members.items():
             if job.name in seconds:
                 self._succeeded(attempt, job, seconds[job.name], 1)
             else:
@@ -203,6 +214,5 @@ class Runner:
         if event.job is None:
             self._display.say(event.detail)
             return
-        names = list(self._batches[event.job.name][1]) if event.job.name in self._batches else []
-        for name in names or [event.job.name]:
+        for name in self._batches.get(event.job, [event.job.name]):
             self._display.job_event(name, event.kind, event.detail)

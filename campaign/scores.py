@@ -27,7 +27,9 @@ def score_table(run: Run) -> list[list[str]]:
         groups[row["model"], row["dataset"]][row["repeat"]] = row
     every = [row for repeats in groups.values() for row in repeats.values()]
     metrics = [key for key in _METRICS if any(key in row for row in every)]
-    table = [["model", "trained on", "dataset", "size", *(_METRICS[key] for key in metrics), ""]]
+    table = [
+        ["model", "trained on size", "dataset", "size", *(_METRICS[key] for key in metrics), ""]
+    ]
     for (model, dataset), repeats in groups.items():
         rows = list(repeats.values())
         notes = [f"mean of {len(rows)} repeats"] if len(rows) > 1 else []

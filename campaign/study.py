@@ -14,7 +14,7 @@ from campaign.arguments import command_word, datasets_in, locate, models_in, plu
 from campaign.checks import check_count, check_name
 from campaign.digests import derived_seed
 from campaign.stages.base import Stage, Tags
-from campaign.stages.command import Command, Output
+from campaign.stages.command import Command, Demand, Output
 from campaign.stages.datasets import Existing, Solved
 from campaign.stages.instances import inputs_around, origin_of, structured_inputs
 from campaign.stages.models import Evaluation, Model, TrainingStage
@@ -190,13 +190,15 @@ class Campaign:
         ranks: int = 1,
         seconds: float = 0,
         memory: float = 0,
+        stall: float | None = None,
         tags: Tags | None = None,
     ) -> Command:
         """Run a program of your own, without a shell, in the folder ``commands/NAME``.
 
         Stages and files in `argv` become paths and, like `inputs`, part of the identity.
         `outputs` are the files that it must write there. `seconds` and `memory` (bytes, of all
-        ranks) are estimates for the scheduler.
+        ranks) are estimates for the scheduler. With `stall`, it is ended and retried after that
+        many seconds without output.
         """
         with _about(name):
             for what, words in (("argv", argv), ("inputs", inputs), ("outputs", outputs)):
@@ -213,7 +215,8 @@ class Campaign:
                     files.append(
                         source if isinstance(source, Output) else locate(source, self.home)
                     )
-            return self._add(Command(name, words, files, made, ranks, seconds, memory, tags, after))
+            demand = Demand(ranks, seconds, memory, stall)
+            return self._add(Command(name, words, files, after, made, demand, tags))
 
     def section(self, draw: Callable[[Run, Page], None]) -> Callable[[Run, Page], None]:
         """Add ``draw(run, page)``'s figures, tables and claims to the report. Also a decorator."""

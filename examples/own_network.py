@@ -19,7 +19,13 @@ def ring(sites):
 small = study.dataset("small", ring(12), samples=2_000, ranks=2)
 large = study.dataset("large", ring(60), samples=200, ranks=2)
 model = study.train(
-    "bond-sum", network="bond_sum.py:BondSum", options={"filters": 16}, on=small, epochs=20, ranks=2
+    "bond-sum",
+    network="bond_sum.py:BondSum",
+    options={"filters": 16},
+    on=small,
+    epochs=20,
+    learning_rate=0.01,
+    ranks=2,
 )
 study.extrapolate("to-60", model, on=large)
 

@@ -58,12 +58,13 @@ class Page:
         """Yield the axes of a figure, row by row, which is then saved as ``figures/NAME.png``."""
         import matplotlib
         from matplotlib.figure import Figure
+        from matplotlib.rcsetup import cycler
 
         check_name(name, "figure")
         if any(block.get("name") == name for block in self.blocks):
             raise QuenchedError(f"there are two figures called {name!r}")
         style: Any = {
-            "axes.prop_cycle": matplotlib.cycler(color=_COLOURS),
+            "axes.prop_cycle": cycler(color=_COLOURS),
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.titlesize": 10,

@@ -37,7 +37,7 @@ class Stage(ABC):
     checks_own_files: ClassVar[bool] = False
     """Whether its command resumes a matching file that it finds, and refuses any other."""
     batchable: ClassVar[bool] = False
-    """Whether its job may share a process, and so the import of torch, with others."""
+    """Whether its jobs are `quenched` commands, which can share a process with others."""
 
     def __init__(self, name: str, needs: Iterable[Stage] = (), tags: Tags | None = None) -> None:
         check_name(name)

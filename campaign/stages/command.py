@@ -37,6 +37,23 @@ Word = str | Path | Output
 """Plain text, a file of the user's, or a file that another stage makes."""
 
 
+@dataclass
+class Demand:
+    """What a command asks of the site. None of it enters the identity."""
+
+    ranks: int
+    seconds: float
+    memory: float
+    stall: float | None
+
+    def __post_init__(self) -> None:
+        self.ranks = check_count("ranks", self.ranks)
+        amounts = {"seconds": self.seconds, "memory": self.memory, "stall": self.stall or 0}
+        for what, value in amounts.items():
+            if not isinstance(value, Real) or not 0 <= value < float("inf"):
+                raise QuenchedError(f"{what} must be a number of at least 0, not {value!r}")
+
+
 class Command(Stage):
     """Runs in its own folder, ``commands/NAME``, where it writes its outputs."""
 
@@ -48,12 +65,10 @@ class Command(Stage):
         name: str,
         argv: Sequence[Word],
         inputs: Sequence[Path | Output],
+        after: Sequence[Stage],
         outputs: Sequence[str],
-        ranks: int,
-        seconds: float,
-        memory: float,
-        tags: Tags | None = None,
-        after: Sequence[Stage] = (),
+        demand: Demand,
+        tags: Tags | None,
     ) -> None:
         self._words, self._inputs, self._after = list(argv), list(inputs), list(after)
         made = [word.stage for word in (*argv, *inputs) if isinstance(word, Output)]
@@ -68,11 +83,7 @@ class Command(Stage):
                 raise QuenchedError(
                     f"the output {str(output)!r} must be a path inside the command's own folder"
                 )
-        for what, value in (("seconds", seconds), ("memory", memory)):
-            if not isinstance(value, Real) or not 0 <= value < float("inf"):
-                raise QuenchedError(f"{what} must be a number of at least 0, not {value!r}")
-        self._ranks = check_count("ranks", ranks)
-        self._seconds, self._memory = float(seconds), int(memory)
+        self._demand = demand
 
     def __getitem__(self, output: str) -> Output:
         """One of the declared outputs, for use in a later stage."""
@@ -119,7 +130,7 @@ class Command(Stage):
         return text if len(text) <= 100 else text[:97] + "..."
 
     def core_seconds(self) -> float:
-        return max(self._seconds, 1.0) * self._ranks
+        return max(self._demand.seconds, 1.0) * self._demand.ranks
 
     def prepare(self, directory: RunDirectory, say: Callable[[str], None]) -> None:
         super().prepare(directory, say)
@@ -132,18 +143,16 @@ class Command(Stage):
         argv = [root / word.path if isinstance(word, Output) else word for word in self._words]
         argv[:1] = _PROGRAMS.get(str(argv[0]), argv[:1])
         limit = setting.capacity.seconds("solver")
-        if self._seconds > limit:
+        if self._demand.seconds > limit:
             raise QuenchedError(
-                f"it is declared to take {self._seconds:.0f} s, "
+                f"it is declared to take {self._demand.seconds:.0f} s, "
                 f"and the site's walltime leaves a job {limit:.0f} s"
             )
         job = self.job(
             setting,
             argv,
-            ranks=self._ranks,
-            seconds=self._seconds,
-            memory=self._memory,
-            progress=None,  # a user's program may be silent for as long as it likes
+            **vars(self._demand),
+            progress=None,  # without `stall`, a user's program may be silent as long as it likes
             cwd=root / self.folder,
             env={**setting.env, "QUENCHED_RUN": str(root)},
         )

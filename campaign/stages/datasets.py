@@ -98,6 +98,7 @@ class Rows:
 
 class Solved(DatasetStage):
     checks_own_files = True
+    batchable = True
 
     def __init__(
         self,

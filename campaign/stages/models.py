@@ -12,6 +12,7 @@ from campaign.stages.base import Phases, Setting, Stage, Tags
 from campaign.stages.datasets import DatasetStage, Rows
 from solvers.runtime import plugins
 from solvers.runtime.errors import QuenchedError
+from solvers.systems import System
 from training.catalog import is_users
 from training.spec import Training
 
@@ -39,14 +40,14 @@ class TrainingStage(Stage):
         self._group, self._repeat = group, repeat
         self._ranks = None if ranks is None else check_count("ranks", ranks)
         self.data, self.parent = list(data), parent
-        self.systems = [rows.dataset.system for rows in data]
+        self.systems: list[System] = [rows.dataset.system for rows in data]
         self._counts = [rows.count for rows in data]
         if parent:
             spec.check(self.systems, parent.spec, parent.systems)
             spec = spec.inherit(parent.spec)
         else:
             spec.check(self.systems)
-        self.spec = spec
+        self.spec: Training = spec
         self._settings = {**spec.identity(), "rows": None}  # the rows are hashed with the data
         for rows in data:
             rows.dataset.require(spec.labels(rows.dataset.system.kind))

@@ -93,7 +93,7 @@ def test_a_batched_training_gives_the_model_of_its_logged_command(run, tmp_path)
 
     last = max(run.finished("training"), key=lambda s: run.path(s["name"]).stat().st_mtime_ns)
     log = (run.directory.root / "logs" / f"{last['name']}.log").read_text()
-    words = shlex.split(re.search(r"^\$ (.*)", log, re.MULTILINE)[1])
+    words = shlex.split(re.search(r"^cd .* && (.*)", log, re.MULTILINE)[1])
     mpirun(0, *words[:-1], tmp_path / "alone.safetensors")
     alone, batched = read_arrays(tmp_path / "alone.safetensors"), read_arrays(words[-1])
     assert all(np.array_equal(alone[name], batched[name]) for name in alone)
@@ -158,7 +158,7 @@ def test_a_faulty_section_costs_only_itself(run, tmp_path):
     assert "next" in Parsed(copy).text
 
 
-@given(st.lists(st.floats(1, batch.SHORT), min_size=1, max_size=200), st.integers(1, 8))
+@given(st.lists(st.floats(1, batch.SHORT["training"]), min_size=1, max_size=200), st.integers(1, 8))
 def test_batches_hold_each_job_once_and_leave_no_core_idle(seconds, cores):
     jobs = [Job(str(n), ["true"], Path("log"), seconds=time) for n, time in enumerate(seconds)]
     groups = batch.grouped(jobs, cores, walltime=120)

@@ -171,6 +171,13 @@ def test_a_command_that_forgets_its_output_has_failed(tmp_path):
         study.run(out=tmp_path)
 
 
+def test_a_silent_command_is_ended_if_the_script_asks(tmp_path):
+    study = Campaign("stuck")
+    study.command("asleep", ["sleep", "600"], stall=1)
+    with pytest.raises(CampaignFailed, match="asleep: stalled"):
+        study.run(site(tmp_path, retries=0), tmp_path / "run")
+
+
 def test_a_folder_of_the_users_own_is_not_overwritten(tmp_path):
     (tmp_path / "results.csv").write_text("mine")
     with pytest.raises(QuenchedError, match=r"already holds results\.csv"):
