@@ -28,12 +28,12 @@ class Examples(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """One step: `positions` are this rank's rows of a block, and `count` all ranks' rows."""
+    """One step: `positions` are this rank's rows of a block, and `size` counts all ranks' rows."""
 
     feed: Feed
     block: int
     positions: np.ndarray
-    count: int
+    size: int
 
 
 class Feed:

@@ -114,7 +114,7 @@ class Fit:
         if examples := feed.examples(batch):
             seed_torch(self._spec.seed, self._member, at["step"], self._comm.rank)  # for dropout
             loss = self._loss(feed, *examples)
-            self._weights.gradient(loss / batch.count, out=gradient)
+            self._weights.gradient(loss / batch.size, out=gradient)
             message[-2] = loss.detach()
         else:
             message.zero_()
@@ -134,7 +134,7 @@ class Fit:
         self._optimizer.step(gradient, rate, at["step"])
         at["step_in_epoch"] += 1
         at["loss_sum"] += loss_sum
-        at["rows"] += batch.count
+        at["rows"] += batch.size
         return stops > 0
 
     def _loss(self, feed: Feed, descriptors: Tensor, targets: Tensor) -> Tensor:

@@ -90,19 +90,19 @@ def dense(system: System) -> DenseOptions:
 
 
 def global_max(system: System) -> ConvolutionOptions:
+    sizes: dict[str, Any]
     if system.kind == "speckle":
         sizes = {"convolutions": 6, "filters": 50, "kernel": 5, "pool": 3}
     else:
         sizes = {"convolutions": 5, "filters": 30, "kernel": 3, "pool": 2}
-    layout = "channels" if _frustrated(system) else "interleaved"
-    return ConvolutionOptions(
-        **sizes, pool_every=1, hidden=(10, 10), activation="relu", layout=layout
-    )
+    sizes["layout"] = "channels" if _frustrated(system) else "interleaved"
+    return ConvolutionOptions(**sizes, pool_every=1, hidden=(10, 10), activation="relu")
 
 
 def global_average(system: System) -> ConvolutionOptions:
     if system.kind == "speckle":  # the paper has none: its global-max, with averages
         return global_max(system)
+    sizes: dict[str, Any]
     if _frustrated(system):
         sizes = {"filters": 20, "kernel": 4, "pool": 1, "hidden": (20, 20), "layout": "channels"}
     else:
@@ -113,7 +113,13 @@ def global_average(system: System) -> ConvolutionOptions:
 def extensive(system: System) -> ExtensiveOptions:
     # The paper gives no tile for speckle. Ours is 2.5 correlation lengths, about one well.
     tile = 128 if system.kind == "speckle" else 1
-    sizes = {"convolutions": 4, "filters": 30, "kernel": 3, "pool": 2, "pool_every": 4}
+    sizes: dict[str, Any] = {
+        "convolutions": 4,
+        "filters": 30,
+        "kernel": 3,
+        "pool": 2,
+        "pool_every": 4,
+    }
     return ExtensiveOptions(**sizes, focus=tile, context=tile, hidden=(10, 10), activation="elu")
 
 

@@ -37,7 +37,9 @@ def predict(
     for rows in pieces(instances.samples, instances.system, READ_SITES):
         if stop_requested():
             raise Interrupted
-        part = loaded.predict(instances.inputs(rows), instances.system)
+        given = instances.inputs(rows)
+        _check_couplings(given, loaded)
+        part = loaded.predict(given, instances.system)
         parts.append(loaded.task.in_full(part, instances.system) if full else part)
         progress.update(rows.stop)
     prediction = joined(parts)
@@ -45,6 +47,17 @@ def predict(
         with locked(Path(out)), replacing(Path(out)) as temporary:
             _WRITERS[Path(out).suffix.lower()](temporary, prediction)
     return prediction
+
+
+def _check_couplings(inputs: Arrays, model: Model) -> None:
+    """Plain arrays do not say which system they are of, but other units show in their size."""
+    if known := model.card.get("strongest_coupling"):
+        strongest = max(np.abs(values).max() for values in inputs.values())
+        if strongest > 2 * known:
+            raise QuenchedError(
+                f"the inputs have couplings of up to {strongest:.3g}, but the model was trained "
+                f"on about {known:.3g} at most: check their units, or transfer it to that range"
+            )
 
 
 def _check_output(out: Path, sources: tuple[object, ...]) -> None:

@@ -13,7 +13,8 @@ import numpy as np
 import torch
 
 from solvers.datasets.reader import Dataset
-from training.model import Model
+from solvers.systems import Ising
+from training.model import READ_SITES, Model, pieces
 from training.model_file import Card
 from training.networks.base import Network
 from training.spec import Training
@@ -45,6 +46,7 @@ def describe(
             for data, rows in used
         ],
         "parent": parent and parent.card,
+        "strongest_coupling": _strongest_coupling(used, parent),
         "identity": {**spec.identity(), "data": contents, "init": origin},
     }
     seen = [data.fingerprints(rows) for data, rows in used] + ([parent.seen] if parent else [])
@@ -65,6 +67,17 @@ def outcome(finished: list[dict[str, Any]], members: list[Network], ranks: int) 
         "device": members[0].device.type,
         "versions": versions,
     }
+
+
+def _strongest_coupling(used: list[tuple[Dataset, slice]], parent: Model | None) -> float | None:
+    """The largest |J| in the first rows. A user's distribution may have tails, and has none."""
+    found = [parent.card.get("strongest_coupling") or 0.0] if parent else []
+    for data, rows in used:
+        if not isinstance(data.system, Ising) or data.system.distribution:
+            return None
+        first = data.inputs(next(pieces(rows.stop, data.system, READ_SITES)))
+        found.append(float(np.abs(data.system.bond_couplings(first)).max()))
+    return max(found)
 
 
 def _digest(content: bytes) -> str:

@@ -68,7 +68,8 @@ def train(
         model = Model(card, members, seen)
         feeds = _feeds(model, datasets, comm, cache_bytes)
         for member in members if parent is None else ():
-            member.calibrate(*(part.to(member.device) for part in feeds[0].sample), model.system)
+            descriptors, targets = (part.to(member.device) for part in feeds[0].sample)
+            member.calibrate(descriptors, targets, model.system)
         checkpoint.restore_finished(members)
         progress = None
         for index in range(len(checkpoint.finished), len(members)):

@@ -53,6 +53,8 @@ def test_other_systems_are_refused(model, tmp_path):
         evaluate(model, signed)
     with pytest.raises(QuenchedError, match="another system"):
         predict(model, signed)
+    with pytest.raises(QuenchedError, match="couplings of up to 5"):
+        predict(model, {"couplings": np.full((1, 8), 5.0)})
     with pytest.raises(QuenchedError, match="ising, not speckle"):
         evaluate(model, solvers.solve(Speckle(length=2), samples=2, out=tmp_path / "speckle.h5"))
 

@@ -68,7 +68,7 @@ class Standard(nn.Module):
     def fit(self, values: Tensor) -> None:
         spread, mean = torch.std_mean(values.double(), correction=0)
         self.mean.copy_(mean)
-        self.spread.copy_(spread if spread > 1e-9 * mean.abs() else 1.0)
+        self.spread.copy_(torch.where(spread > 1e-9 * mean.abs(), spread, 1.0))
 
     def reduce(self, values: Tensor) -> Tensor:
         return (values - self.mean) / self.spread

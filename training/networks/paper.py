@@ -6,8 +6,9 @@ Inputs and targets are standardised, which the first and the last layer could ab
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import torch
@@ -19,7 +20,10 @@ from training.networks.base import Network, Standard
 from training.options import ConvolutionOptions, DenseOptions, ExtensiveOptions
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv1d)
-_ACTIVATIONS = {"relu": functional.relu, "elu": functional.elu}
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": functional.relu,
+    "elu": functional.elu,
+}
 
 
 class Scaled(Network):
@@ -146,7 +150,7 @@ class _Convolutions(nn.Module):
         tile = (1, self.options.pool)
         # As images of height one with channels last, these layers get torch's vectorised kernels.
         maps = maps.transpose(1, 2).contiguous()[:, None].permute(0, 3, 1, 2)
-        for number, layer in enumerate(self.layers, start=1):
+        for number, layer in enumerate(cast(list[nn.Conv1d], self.layers), start=1):
             if kernel % 2 == 0:
                 maps = functional.pad(maps, (0, 1))
             weight = layer.weight[:, :, None].contiguous(memory_format=torch.channels_last)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from campaign.recipes.scalable_networks.stages import Stages
 
 _NETWORKS = ("dense", "global-max", "global-average", "extensive", "periodic")
@@ -22,7 +24,7 @@ def _signed(stages: Stages) -> None:
     # Fig. 8: trained and tested at the same size.
     same_size = {}
     for size in sizes:
-        settings = {
+        settings: dict[str, Any] = {
             "on": data[size],
             "epochs": pick(1, 15 if size == small else 6, 60),
             "repeats": pick(1, 2 if size == small else 1, 5),
@@ -36,10 +38,10 @@ def _signed(stages: Stages) -> None:
     models = []
     for network in _NETWORKS[1:]:
         start, on = same_size[small][network], data[large]
-        models += stages.curve(network, on, pick({}, {30: None}, {30: None}) | curve, start)
+        models += stages.curve(network, on, {30: None, **curve}, start)
         if network != "global-max":
-            few = pick({}, {30: 100}, {30: 300})
-            models += stages.curve(network, on, few | curve, repeats=pick(1, 1, 5))
+            few = {30: pick(1, 100, 300), **curve}
+            models += stages.curve(network, on, few, repeats=pick(1, 1, 5))
             models.append(same_size[large][network])
     stages.score("fig9", models, [tests[large]])
 
@@ -51,7 +53,7 @@ def _critical(stages: Stages) -> None:
     data = {size: stages.data("train", size, pick(60, 20_000, 30_000)) for size in sizes}
     tested = pick([8, 40], [20, 100, 500], [20, 50, 100, 200, 500, 1000])
     tests = [stages.data("test", size, pick(20, 500, 10_000)) for size in tested]
-    settings = {"epochs": pick(1, 10, 60), "repeats": pick(1, 1, 5)}
+    settings: dict[str, Any] = {"epochs": pick(1, 10, 60), "repeats": pick(1, 1, 5)}
     models = {
         size: [stages.train(net, size, on=data[size], **settings) for net in _NETWORKS[2:]]
         for size in sizes

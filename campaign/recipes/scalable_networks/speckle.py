@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from campaign.recipes.scalable_networks.stages import Stages
 
 
@@ -24,9 +26,9 @@ def add(stages: Stages) -> None:
     epochs = {"global-max": pick(1, 5, 30), "dense": pick(1, 10, 30), "periodic": pick(1, 5, 30)}
     same_size = {}
     for length in lengths:
-        on = data[length].first(rows)
+        part = data[length].first(rows)
         same_size[length] = [
-            stages.train(network, length, on=on, epochs=count, repeats=repeats)
+            stages.train(network, length, on=part, epochs=count, repeats=repeats)
             for network, count in epochs.items()
         ]
         stages.score("fig5", same_size[length], [tests[length]], length)
@@ -35,7 +37,7 @@ def add(stages: Stages) -> None:
         stages.score("fig5", extensive, [tests[large]], "extensive")
 
     # Fig. 7: extrapolation, from one size and from two that take turns every five epochs.
-    long = {"epochs": pick(1, 10, 30), "repeats": repeats}
+    long: dict[str, Any] = {"epochs": pick(1, 10, 30), "repeats": repeats}
     base = stages.train("global-max", "base", "50 filters", on=data[small], **long)
     ours = stages.train("periodic", "base", on=data[small], **long)
     models = [base, ours]
