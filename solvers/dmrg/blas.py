@@ -14,15 +14,15 @@ from numba.extending import get_cython_function_address, intrinsic
 from numpy.lib.stride_tricks import as_strided
 
 _ROUTINES = {
-    "scipy.linalg.cython_blas": ("sgemm", "dgemm", "dsyrk", "dtrsm", "dtrmm"),
-    "scipy.linalg.cython_lapack": ("dsyevd", "dsyev", "dpstrf", "dpotrf", "dgeqrf", "dorgqr"),
+    "scipy.linalg.cython_blas": ("sgemm", "dgemm", "dsyrk"),
+    "scipy.linalg.cython_lapack": ("dsyevd", "dpstrf", "dgeqrf", "dorgqr"),
 }
 for _module, _names in _ROUTINES.items():
     for _name in _names:
         binding.add_symbol(f"quenched_{_name}", get_cython_function_address(_module, _name))
 
 # Fortran's one-letter options. It sees the transpose of our row-major matrices.
-PLAIN, TRANSPOSED, LOWER, UPPER, VECTORS, LEFT, RIGHT = (np.uint8(ord(c)) for c in "NTLUVLR")
+PLAIN, TRANSPOSED, LOWER, VECTORS = map(ord, "NTLV")
 
 
 @intrinsic(prefer_literal=True)
@@ -69,7 +69,7 @@ def gemm(alpha: float, a: np.ndarray, b: np.ndarray, beta: float, c: np.ndarray)
     ldb = max(b.strides[0] // size, columns) if b_plain else max(b.strides[1] // size, inner, 1)
     options = (PLAIN if b_plain else TRANSPOSED, PLAIN if a_plain else TRANSPOSED)
     operands = (alpha, b, ldb, a, lda, beta, c, c.strides[0] // size)
-    fortran("gemm", options + (columns, rows, inner) + operands)
+    fortran("gemm", (*options, columns, rows, inner, *operands))
 
 
 @njit(cache=True)
@@ -78,6 +78,6 @@ def eigh(flat: np.ndarray, size: int, values: np.ndarray) -> None:
     work = np.empty(1 + 70 * size + 2 * size * size)
     integers = np.empty(4 + 5 * size, np.int32)
     space = (work, len(work), integers[1:], len(integers) - 1, integers)
-    fortran("syevd", (VECTORS, LOWER, size, flat, size, values) + space)
+    fortran("syevd", (VECTORS, LOWER, size, flat, size, values, *space))
     if integers[0]:
         raise ArithmeticError("LAPACK could not diagonalise a matrix in DMRG")

@@ -19,7 +19,8 @@ from solvers.dmrg.mpo import Mpo
 from solvers.dmrg.truncation import density_matrix, lowest_states, truncate
 from solvers.dmrg.window import Window
 
-P = dict(floor=1.0, goal=0.01, mix=3e-4, mixpow=0.0, start=12, fewest=16)
+_STRONGEST_FOR_SINGLE = 30.0
+"""Beyond this ratio of a term to the hopping, single precision would round the hopping away."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,10 @@ class Effort:
     cutoff: float
     """The weight that a bond may discard."""
     most_states: int
-    steps: int
-    """Davidson steps in each window."""
     shares: np.ndarray
     """The weight of each state in the choice of bases. States beyond its length are dropped."""
-    single: bool
-    """Whether a residual in single precision is good enough."""
+    rough: bool
+    """Whether even the first residual of a window may be taken in single precision."""
 
 
 @dataclass(frozen=True)
@@ -103,15 +102,14 @@ class Chain:
         states, energy = self.states[: len(effort.shares)], float(self.energies[0])
         window, shift = self._window(energy)
         discarded, largest = 0.0, 1
+        mixing = 2 * effort.cutoff**0.5  # early sweeps must find states, late ones only keep them
+        single = self.mpo.strongest <= _STRONGEST_FOR_SINGLE
         for site, step in enumerate(self.mpo.steps[near][:-1]):
             if site:
-                energy += _optimise(window, states, effort)
+                energy += _optimise(window, states, effort, single)
             layout = window.layout
-            mixing = P["mix"] * effort.cutoff ** P["mixpow"]
             density = density_matrix(states, effort.shares, layout, window.left, step, mixing)
-            basis, lost = truncate(
-                density, layout.rows, effort.cutoff, P["fewest"], effort.most_states
-            )
+            basis, lost = truncate(density, layout.rows, effort.cutoff, effort.most_states)
             discarded, largest = max(discarded, lost), max(largest, int(basis.dims.sum()))
             self.blocks[near].append(grow(window.left, step, window.left_hamiltonian, shift, basis))
             self.bases[near].append(basis)
@@ -130,16 +128,15 @@ def _images(window: Window, table: np.ndarray, states: np.ndarray) -> np.ndarray
     return images
 
 
-def _optimise(window: Window, states: np.ndarray, effort: Effort) -> float:
+def _optimise(window: Window, states: np.ndarray, effort: Effort, single: bool) -> float:
     """Improve `states` in place, and return the lowest energy."""
     for index in range(len(states)):
         orthonormalise(states, index)
     table = windows.tiles(window)
-    single = windows.in_single_precision(window)
-    if effort.single:
-        images = _images(single, table, states.astype(np.float32))
+    working = windows.in_single_precision(window) if single else window
+    if single and effort.rough:
+        images = _images(working, table, states.astype(np.float32))
     else:
-        images = _images(window, table, states).astype(np.float32)
+        images = _images(window, table, states).astype(working.left.data.dtype)
     diagonal = windows.diagonal(window, table)
-    goal = P["goal"] * effort.cutoff
-    return improve(single, table, states, images, diagonal, effort.steps, goal, P["floor"])[0]
+    return improve(working, table, states, images, diagonal, effort.cutoff / 100)[0]

@@ -1,7 +1,5 @@
 """All ⟨n_i n_j⟩ of a matrix product state in one pass."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from solvers.dmrg.blocks import Basis, enlarged, offsets
@@ -10,16 +8,108 @@ from solvers.dmrg.chain import Chain
 Stack = dict[int, np.ndarray]
 """Several operators on a block: for each charge, an array of shape (states, operators, states)."""
 
+Tensor = list[tuple[int, int, int, np.ndarray]]
+"""One site of the state: old charge, site state, new charge, and the matrix from old to new."""
 
-def _parts(
-    basis: Basis, dims: np.ndarray, dtype: type
-) -> Iterator[tuple[int, int, int, np.ndarray]]:
-    """Each old charge, site state and new charge, with the matrix from old to new states."""
-    for new in np.flatnonzero(basis.dims).tolist():
-        rows = basis.data[basis.starts[new] : basis.starts[new + 1]].reshape(basis.dims[new], -1)
-        for state, part in enumerate((rows[:, : dims[new]], rows[:, dims[new] :])):
-            if part.size:
-                yield (new - state) % len(dims), state, new, part.astype(dtype)
+
+def correlations(chain: Chain, dtype: type) -> np.ndarray:
+    """⟨n_i n_j⟩ in the lowest state, by position along the chain.
+
+    The fluctuations δ_i = n_i − ⟨n_i⟩ of one half are carried to the middle as operators, and those
+    of the other half as density matrices tr(δ_j |ψ⟩⟨ψ|). Meeting there halves the work, and each
+    pair is one trace. Only fluctuations are carried in `dtype`, so single precision costs 1e-7.
+    """
+    tensors = _tensors(chain)
+    sites, middle = len(tensors), len(tensors) // 2
+    density, fluctuations = _densities(tensors, chain.mpo.charge, dtype)
+    connected = np.zeros((sites, sites))
+
+    right: Stack = {}
+    for site in reversed(range(middle, sites)):
+        carried = _widened(fluctuations[site], sites - site)
+        for old, state, new, matrix in tensors[site]:
+            if new in right:
+                moved = _carry(right[new], matrix.T.astype(dtype))
+                carried[old][:, 1:] += moved
+                if state:
+                    connected[site, site + 1 :] += moved.trace(axis1=0, axis2=2, dtype=float)
+        right = carried
+
+    left: Stack = {}
+    for site in range(middle):
+        for charge in left.keys() & fluctuations[site].keys():
+            connected[:site, site] += _traces(left[charge], fluctuations[site][charge])[::-1, 0]
+        own: Stack = {}
+        for _, state, new, matrix in tensors[site]:
+            if new not in own:
+                own[new] = -density[site] * np.eye(len(matrix))[:, None]
+            if state:
+                own[new][:, 0] += matrix @ matrix.T
+        carried = _widened({q: value.astype(dtype) for q, value in own.items()}, site + 1)
+        for old, _, new, matrix in tensors[site]:
+            if old in left:
+                carried[new][:, 1:] += _carry(left[old], matrix.astype(dtype))
+        left = carried
+    for charge, stack in right.items():
+        connected[:middle, middle:] += _traces(left[charge], stack)[::-1]
+
+    result = connected + connected.T + np.outer(density, density)
+    np.fill_diagonal(result, density)
+    return result if chain.end else result[::-1, ::-1]
+
+
+def _tensors(chain: Chain) -> list[Tensor]:
+    """The lowest state as isometries that start at the end opposite the window."""
+    layout, far = chain.layout, 1 - chain.end
+    # The window's two sites become two more: an identity, and then the state itself.
+    wide = layout.columns[layout.partner]
+    units = np.concatenate([np.eye(size).ravel() for size in wide])
+    inner = Basis(wide, wide, offsets(wide, wide), units)
+    one = (np.arange(len(wide)) == chain.mpo.charge).astype(np.int64)
+    last = Basis(one, enlarged(wide), offsets(one, enlarged(wide)), chain.states[0])
+
+    tensors: list[Tensor] = []
+    dims = chain.blocks[far][0].dims
+    for basis in (*chain.bases[far], inner, last):
+        tensors.append([])
+        for new in np.flatnonzero(basis.dims).tolist():
+            rows = basis.data[basis.starts[new] : basis.starts[new + 1]].reshape(
+                basis.dims[new], -1
+            )
+            for state, part in enumerate((rows[:, : dims[new]], rows[:, dims[new] :])):
+                if part.size:
+                    tensors[-1].append(((new - state) % len(dims), state, new, part))
+        dims = basis.dims
+    return tensors
+
+
+def _densities(tensors: list[Tensor], charge: int, dtype: type) -> tuple[np.ndarray, list[Stack]]:
+    """⟨n_j⟩, and tr(δ_j |ψ⟩⟨ψ|) on the block before each site j."""
+    density, fluctuations = np.zeros(len(tensors)), []
+    reduced: Stack = {charge: np.ones((1, 1, 1))}
+    for site in reversed(range(len(tensors))):
+        both: Stack = {}
+        occupied: Stack = {}
+        for old, state, new, matrix in tensors[site]:
+            if new in reduced:
+                moved = _carry(reduced[new], matrix.T)
+                both[old] = both.get(old, 0) + moved
+                if state:
+                    occupied[old] = moved
+                    density[site] += moved[:, 0].trace()
+        reduced = both
+        fluctuations.append(
+            {q: (occupied.get(q, 0) - density[site] * x).astype(dtype) for q, x in both.items()}
+        )
+    return density, fluctuations[::-1]
+
+
+def _widened(first: Stack, count: int) -> Stack:
+    """Stacks of `count` operators, which start with those of `first` and go on with zeros."""
+    stacks = {q: np.zeros((len(x), count, len(x)), x.dtype) for q, x in first.items()}
+    for charge, stack in stacks.items():
+        stack[:, :1] = first[charge]
+    return stacks
 
 
 def _carry(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -32,70 +122,3 @@ def _carry(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def _traces(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """tr(A B) for every symmetric A of one stack and B of another."""
     return (first @ second.transpose(0, 2, 1)).sum(axis=0, dtype=float)
-
-
-def correlations(chain: Chain, dtype: type) -> np.ndarray:
-    """⟨n_i n_j⟩ in the lowest state, by position along the chain, with products in `dtype`.
-
-    Occupations of one half of the chain are carried as operators to the middle. Those of the other
-    half are carried there as density matrices ρ_j = tr(n_j |ψ⟩⟨ψ|), beside ρ itself. Meeting in the
-    middle halves the work, and every pair is one trace.
-    """
-    sites, far = chain.mpo.sites, 1 - chain.end
-    bases = [*chain.bases[far], *_end_bases(chain)]
-    dims = [chain.blocks[far][0].dims, *(basis.dims for basis in bases)]
-    parts = [list(_parts(basis, old, dtype)) for basis, old in zip(bases, dims, strict=False)]
-    middle = sites // 2
-    result = np.zeros((sites, sites))
-
-    # Operator 0 of a stack is ρ, then come ρ_j from the last site backwards.
-    densities: Stack = {chain.mpo.charge: np.ones((1, 1, 1), dtype)}
-    occupied: list[Stack] = [{} for _ in range(sites)]
-    for site in reversed(range(sites)):
-        count = sites - site if site >= middle else 1
-        if site == middle - 1:
-            beyond, densities = densities, {q: x[:, :1].copy() for q, x in densities.items()}
-        carried: Stack = {}
-        for old, state, new, matrix in parts[site]:
-            if new in densities:
-                moved, size = _carry(densities[new], matrix.T), matrix.shape[1]
-                if old not in carried:
-                    carried[old] = np.zeros((size, count + (site >= middle), size), dtype)
-                carried[old][:, :count] += moved
-                if state:
-                    traces = moved.trace(axis1=0, axis2=2, dtype=float)
-                    result[site, site] += traces[0]
-                    result[site, sites - count + 1 :] += traces[:0:-1]
-                    occupied[site][old] = moved[:, :1].copy()
-                    if site >= middle:
-                        carried[old][:, count] = moved[:, 0]
-        densities = carried
-
-    operators: Stack = {}
-    for site in range(middle):
-        carried = {}
-        for old, state, new, matrix in parts[site]:
-            if new not in carried:
-                carried[new] = np.zeros((len(matrix), site + 1, len(matrix)), dtype)
-            if site:
-                carried[new][:, :site] += _carry(operators[old], matrix)
-            if state:
-                carried[new][:, site] = matrix @ matrix.T
-                if site and old in occupied[site]:
-                    result[:site, site] += _traces(operators[old], occupied[site][old])[:, 0]
-        operators = carried
-    for charge, stack in beyond.items():
-        result[:middle, middle:] += _traces(operators[charge], stack[:, :0:-1])
-    result = (result + np.triu(result, 1).T) / densities[0].item()
-    return result if far == 0 else result[::-1, ::-1]
-
-
-def _end_bases(chain: Chain) -> tuple[Basis, Basis]:
-    """The window's two sites as further bases of the far block: an identity, then the state."""
-    layout, charge = chain.layout, chain.mpo.charge
-    wide = layout.columns[layout.partner]
-    units = np.concatenate([np.eye(size).ravel() for size in wide])
-    inner = Basis(wide, wide, offsets(wide, wide), units)
-    dims = (np.arange(len(wide)) == charge).astype(np.int64)
-    widest = enlarged(wide)
-    return inner, Basis(dims, widest, offsets(dims, widest), chain.states[0])

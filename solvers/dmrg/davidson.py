@@ -3,10 +3,13 @@
 import numpy as np
 from numba import njit
 
-from solvers.dmrg.blas import eigh, gemm, view
+from solvers.dmrg.blas import eigh
 from solvers.dmrg.window import Window, multiply
 
-_FLOOR = 0.5
+_STEPS = 3
+"""More steps gain nothing: the bases, not the window, limit what a sweep achieves."""
+
+_FLOOR = 1.0
 """Keeps the preconditioner positive and mild. Energies are in units of the quantum term."""
 
 
@@ -57,9 +60,7 @@ def improve(
     states: np.ndarray,
     images: np.ndarray,
     diagonal: np.ndarray,
-    steps: int,
     goal: float,
-    floor: float,
 ) -> np.ndarray:
     """Move the orthonormal rows of `states` towards the lowest eigenvectors; return their energies.
 
@@ -69,18 +70,18 @@ def improve(
     is left alone once its squared residual is below `goal`.
     """
     count, size = states.shape
-    most = min(count * (steps + 1), size)
+    most = min(count * (_STEPS + 1), size)
     vectors = np.empty((most + 1, size), images.dtype)
     products = np.empty((most, size), images.dtype)
     weights = np.empty(size, images.dtype)
     for i in range(size):
-        weights[i] = 1 / (max(diagonal[i], 0.0) + floor)
+        weights[i] = 1 / (max(diagonal[i], 0.0) + _FLOOR)
     for k in range(count):
         for i in range(size):
             vectors[k, i], products[k, i] = states[k, i], images[k, i]
     projected, ritz, energies = np.empty((most, most)), np.empty(most * most), np.empty(most)
     known, used = 0, count
-    for step in range(steps + 1):
+    for step in range(_STEPS + 1):
         for i in range(known, used):
             for j in range(i + 1):
                 projected[i, j] = projected[j, i] = _dot(vectors[i], products[j])
@@ -89,7 +90,7 @@ def improve(
             for j in range(known):
                 ritz[i * known + j] = projected[i, j]
         eigh(ritz, known, energies)
-        for k in range(count if step < steps else 0):
+        for k in range(count if step < _STEPS else 0):
             residual = vectors[used]
             for i in range(size):
                 residual[i] = 0

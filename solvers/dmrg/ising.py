@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from solvers.dmrg.descent import Descent, next_factor
+from solvers.dmrg.descent import ENERGY_POWER, Descent
 from solvers.dmrg.method import IsingDmrg
 from solvers.dmrg.models import ising_terms
 from solvers.dmrg.order import cuts, folded_order
@@ -19,23 +19,15 @@ class IsingSolver:
         self._breadth = min(max(1 << int(cuts(self._order, system.bonds).max()) - 1, 16), 128)
 
     def __call__(self, batch: Batch) -> Labels:
-        labels = self._method.blank_labels(len(batch))
-        for row, couplings in enumerate(self._method.system.bond_couplings(batch.inputs)):
-            for name, value in self._solve(couplings).items():
-                labels[name][row] = value
-        return labels
+        couplings = self._method.system.bond_couplings(batch.inputs)
+        return self._method.gather(map(self._solve, couplings), len(batch))
 
     def _solve(self, couplings: np.ndarray) -> dict[str, object]:
         method = self._method
         terms = ising_terms(method.system, couplings)
-        descent = Descent(terms, self._order, method, self._breadth, 0.05)
+        descent = Descent(terms, self._order, method, self._breadth)
         excess = math.inf
         while excess > 1 and not descent.exhausted:
-            descent.refine(next_factor(excess, 0.9))
+            descent.refine(excess, ENERGY_POWER)
             excess = descent.energy_error / (method.tolerance * abs(descent.energy))
-        return {
-            "status": Status.DONE if excess <= 1 else Status.NOT_CONVERGED,
-            "energy": descent.energy,
-            "energy_error": descent.energy_error,
-            **descent.diagnostics(),
-        }
+        return {"status": Status.DONE if excess <= 1 else Status.NOT_CONVERGED, **descent.labels()}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from solvers.method import Column, Method, Solver, fermion_columns
+from solvers.method import Column, Labels, Method, Solver, fermion_columns
 from solvers.runtime.mpi import Comm
 from solvers.systems import Fermions, Ising
 
@@ -38,6 +39,14 @@ class Dmrg(Method):
             "discarded_weight": Column(diagnostic=True),
         }
 
+    def gather(self, rows: Iterable[Mapping[str, object]], count: int) -> Labels:
+        """The labels of a batch, from those that each of its `count` instances has."""
+        labels = self.blank_labels(count)
+        for index, row in enumerate(rows):
+            for name, value in row.items():
+                labels[name][index] = value
+        return labels
+
 
 class IsingDmrg(Dmrg):
     """The ground-state energy in the sector that is even under a global spin flip."""
@@ -45,7 +54,7 @@ class IsingDmrg(Dmrg):
     default_tolerance: ClassVar[float] = 1e-8
 
     system: Ising
-    tolerance: float = Field(ge=1e-12, le=0.1)
+    tolerance: float = Field(ge=1e-11, le=0.1)
 
     def seconds(self) -> float:
         return 1.0

@@ -1,5 +1,7 @@
 """The terms of the two systems, in units of the hopping or the field."""
 
+import math
+
 import numpy as np
 
 from solvers.dmrg.mpo import Local, Terms
@@ -25,9 +27,11 @@ def fermion_terms(system: Fermions, potential: np.ndarray, particles: int) -> Te
             (hop, (i, Local.LOWER), (j, Local.RAISE)),
             (interaction, (i, Local.POLARISATION), (j, Local.POLARISATION)),
         ]
-    mean = float(potential.mean())
-    constant = system.interaction * (particles - sites / 4) + mean * particles
-    fields = (potential - mean) / system.hopping
+    # Measured from the Fermi level, an offset leaves the blocks' energies small.
+    level = float(np.sort(potential)[max(particles - 1, 0)])
+    fields = (potential - level) / system.hopping
+    constant = system.interaction * (particles - sites / 4) + level * particles
+    constant += math.fsum(potential - level) / 2
     return Terms(fields, pairs, particles, sites + 2, system.hopping, constant)
 
 

@@ -145,6 +145,7 @@ class Mpo:
 
     def __init__(self, terms: Terms, order: np.ndarray) -> None:
         self.sites, self.charge, self.modulus = len(order), terms.charge, terms.modulus
+        self.strongest = terms.strongest
         left, right = _Half(terms, order), _Half(terms, order[::-1])
         last = self.sites - 1
         rows: list[list[tuple[float, ...]]] = [[] for _ in range(last)]
