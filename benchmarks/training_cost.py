@@ -49,7 +49,9 @@ def race(run, rival, model):
 def main(directory):
     torch.set_num_threads(1)
     run = Run(directory)
-    rivals = {best["family"]: best for best, _ in contests(run)}
+    rivals = {}
+    for best, _ in contests(run):
+        rivals.setdefault(best["family"], best)
     heading = ["System", "Rival", "1 − R²", "s", "periodic: rows", "epochs", "1 − R²", "s", "Gain"]
     with tempfile.TemporaryDirectory() as folder:
         print_table(heading, (race(run, best, Path(folder, "model")) for best in rivals.values()))

@@ -1,7 +1,7 @@
 import pytest
 
 from campaign import Run, scripts
-from campaign.recipes.scalable_networks import claims
+from campaign.recipes.scalable_networks import claims, comparison
 from tests.support.commands import ROOT, quenched
 
 FIGURES = ["fig1", *(f"fig{number}" for number in range(5, 12)), "frustrated"]
@@ -14,8 +14,9 @@ def test_smoke_run_draws_every_figure_and_decides_no_claim(tmp_path):
         assert (tmp_path / "figures" / f"{figure}.png").stat().st_size > 10_000
     for figure in FIGURES[1:]:
         assert {"periodic"} < {row["network"] for row in run.results(figure=figure)}
-    assert report.count("scale too small to tell") >= 20
-    assert "does not hold" not in report
+    assert report.count(">scale too small to tell<") >= 20
+    assert ">does not hold<" not in report
+    assert len({ours["family"] for _, ours in comparison.contests(run)}) == 6
 
 
 def test_paper_scale_has_the_papers_counts():

@@ -17,7 +17,7 @@ def add(stages: Stages) -> None:
 def _signed(stages: Stages) -> None:
     pick = stages.pick
     small, large = pick((6, 10), (20, 100), (20, 100))
-    sizes = pick([6, 10], [20, 50, 100], [10, 20, 40, 60, 80, 100])
+    sizes = pick([6, 10], [20, 40, 100], [10, 20, 40, 60, 80, 100])
     tests = {size: stages.data("test", size, pick(20, 1000, 10_000)) for size in sizes}
     data = {size: stages.data("train", size, pick(60, 5000, 30_000)) for size in sizes}
 
@@ -26,12 +26,11 @@ def _signed(stages: Stages) -> None:
     for size in sizes:
         settings: dict[str, Any] = {
             "on": data[size],
-            "epochs": pick(1, 15 if size == small else 6, 60),
+            "epochs": pick(1, 12 if size == small else 5, 60),
             "repeats": pick(1, 2 if size == small else 1, 5),
         }
         same_size[size] = {net: stages.train(net, size, **settings) for net in _NETWORKS}
         stages.score("fig8", list(same_size[size].values()), [tests[size]], size)
-    stages.score("same-data", list(same_size[small].values()), [tests[small]])
 
     # Fig. 9: transfer to the large size. The 30 instances are used with default settings.
     curve = pick({30: 1}, {300: 15}, {100: 100, 300: 100, 1000: 60, 3000: 60, 10_000: 60})
@@ -53,7 +52,7 @@ def _critical(stages: Stages) -> None:
     data = {size: stages.data("train", size, pick(60, 20_000, 30_000)) for size in sizes}
     tested = pick([8, 40], [20, 100, 500], [20, 50, 100, 200, 500, 1000])
     tests = [stages.data("test", size, pick(20, 500, 10_000)) for size in tested]
-    settings: dict[str, Any] = {"epochs": pick(1, 10, 60), "repeats": pick(1, 1, 5)}
+    settings: dict[str, Any] = {"epochs": pick(1, 8, 60), "repeats": pick(1, 1, 5)}
     models = {
         size: [stages.train(net, size, on=data[size], **settings) for net in _NETWORKS[2:]]
         for size in sizes
@@ -67,7 +66,6 @@ def _critical(stages: Stages) -> None:
     )
     mixed = stages.train("periodic", "mixed", on=[data[size] for size in sizes[:2]], **settings)
     stages.score("fig10", [*models.values(), mixed], tests)
-    stages.score("same-data", models[sizes[1]], tests[:1])
     if stages.study.scale != "smoke":
         huge = stages.data("test", 10_000, pick(0, 100, 1000))
         stages.score("fig10", [*models[sizes[1]][2:], mixed], [huge], "far")

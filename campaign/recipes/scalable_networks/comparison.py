@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from campaign.recipes.scalable_networks.claims import NotMeasured, scores
-from campaign.results import mean_and_error
+from campaign.recipes.scalable_networks.figures import missed
 
 if TYPE_CHECKING:
     from campaign.report.page import Page
@@ -16,20 +17,22 @@ _EXTRAPOLATIONS = {"speckle": "fig7", "setup-2": "fig10", "setup-3": "fig11", "s
 
 
 def contests(run: Run) -> list[tuple[Row, Row]]:
-    """For each family, the paper's best network and `periodic`, on the same data.
+    """The paper's best network and `periodic`, trained on a family's most rows and tested there.
 
     Each is a row of the results, with `missed`: the mean of 1 − R² over its repeats.
     """
+    groups: dict[tuple[str, float, int], dict[str, Row]] = defaultdict(dict)
+    for row in run.results(protocol="from scratch", repeat=1):
+        if row["trained_on"] == f"{row['size']:g}" and row["figure"] != "coverage":
+            (mean,) = run.series("size", missed, model=row["model"], dataset=row["dataset"]).mean
+            key = row["family"], row["size"], row["training_rows"]
+            groups[key][row["model"]] = row | {"missed": mean}
     found = []
-    for family in dict.fromkeys(row["family"] for row in run.results(figure="same-data")):
-        entrants = {}
-        for row in run.results(figure="same-data", family=family, repeat=1):
-            repeats = run.results(figure="same-data", model=row["model"])
-            missed, _ = mean_and_error([1 - repeat["r2"] for repeat in repeats])
-            entrants[row["model"]] = row | {"missed": missed}
+    for (family, _, rows), entrants in groups.items():
         theirs = [row for row in entrants.values() if row["network"] != "periodic"]
-        best = min(theirs, key=lambda row: row["missed"])
-        found += [(best, row) for row in entrants.values() if row["network"] == "periodic"]
+        if theirs and rows == max(key[2] for key in groups if key[0] == family):
+            best = min(theirs, key=lambda row: row["missed"])
+            found += [(best, row) for row in entrants.values() if row["network"] == "periodic"]
     return found
 
 

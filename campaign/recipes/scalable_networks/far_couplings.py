@@ -51,7 +51,6 @@ def _extrapolation(
         on = list(data.values())
         every = [stages.train("periodic", "mixed", on=on, epochs=pick(1, 12, 60), repeats=repeats)]
     stages.score("fig11", [*models.values(), *every], tests)
-    stages.score("same-data", models[max(rows)], tests[:1])
 
 
 def _frustrated(stages: Stages) -> None:
@@ -63,7 +62,6 @@ def _frustrated(stages: Stages) -> None:
     repeats = pick(1, 1, 5)
     curves = [stages.curve(network, data, curve, repeats=repeats) for network in _NETWORKS]
     stages.score("frustrated", curves, [test])
-    stages.score("same-data", [models[-1] for models in curves], [test])
     if stages.study.scale != "smoke":
         ensemble = stages.train(
             "periodic", "ensemble", on=data, ensemble=pick(0, 4, 8), epochs=pick(0, 20, 60)

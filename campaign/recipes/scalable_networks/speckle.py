@@ -13,10 +13,10 @@ def add(stages: Stages) -> None:
     lengths = pick([4, 8], [20, 40, 80], [20, 40, 60, 80])
     repeats = pick(1, 1, 5)
     tests = {
-        length: stages.data("test", length, pick(20, 500, 10_000 if length <= 80 else 1000))
+        length: stages.data("test", length, pick(20, 400, 10_000 if length <= 80 else 1000))
         for length in pick(lengths, [*lengths, 160, 320], [*lengths, 160, 240, 320])
     }
-    rows, copious = pick(40, 2500, 100_000), pick(60, 12_000, 160_000)
+    rows, copious = pick(40, 2000, 100_000), pick(60, 12_000, 160_000)
     data = {
         size: stages.data("train", size, copious if size == small else rows) for size in lengths
     }
@@ -55,7 +55,6 @@ def add(stages: Stages) -> None:
                 stages.train("global-max", name, variant, on=data[small], options=options, **long)
             )
     stages.score("fig7", models, list(tests.values()))
-    stages.score("same-data", [base, ours], [tests[small]])
 
     # Fig. 6: transfer to the large size. The longest runs from scratch are those of Fig. 5.
     curve = pick(
