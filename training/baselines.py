@@ -27,7 +27,7 @@ def by_distance(matrices: np.ndarray) -> np.ndarray:
 
 
 def baseline_errors(
-    test: np.ndarray, training: np.ndarray, clean: np.ndarray | None = None
+    test: np.ndarray, training: np.ndarray | None = None, clean: np.ndarray | None = None
 ) -> dict[str, float]:
     """The RMS errors on `test` of three guesses. All arguments are ⟨n_i n_j⟩ at one size.
 
@@ -40,12 +40,11 @@ def baseline_errors(
             raise QuenchedError(
                 f"baselines need rings of one size, not {test.shape[-1]} and {other.shape[-1]}"
             )
-    (seen, known), (unseen, wanted) = _regression(training), _regression(test)
-    ridge = _RIDGE * len(seen) * np.eye(seen.shape[1])  # the densities add up to a constant
-    missed = {
-        "product": wanted,
-        "linear": wanted - unseen @ np.linalg.solve(seen.T @ seen + ridge, seen.T @ known),
-    }
+    missed = {"product": pairs(connected(test))}
+    if training is not None:
+        (seen, known), (unseen, wanted) = _regression(training), _regression(test)
+        ridge = _RIDGE * len(seen) * np.eye(seen.shape[1])  # the densities add up to a constant
+        missed["linear"] = wanted - unseen @ np.linalg.solve(seen.T @ seen + ridge, seen.T @ known)
     if clean is not None:
         missed["clean"] = pairs(connected(test) - connected(clean))
     return {name: float(np.sqrt(np.mean(errors**2))) for name, errors in missed.items()}

@@ -116,6 +116,7 @@ NETWORKS: dict[str, dict[str, Entry]] = {
             lambda ring: 1.5e-6 * ring.sites**2,
             task="correlations",
             batch_size=4,
+            learning_rate=1e-2,
         ),
     },
 }

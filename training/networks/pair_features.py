@@ -20,12 +20,10 @@ _CONTRASTS = (1.0, 0.5)
 _NEAR = (-1, 0, 1)
 _KERNELS = 4
 
-PINNINGS = 2 * _KERNELS + 2
-"""An end's first features are the real and imaginary parts of the pinned amplitude."""
 END_SIGNS = [-1] * (2 + _KERNELS) + [1] * _KERNELS + [-1] * len(_NEAR) + [1] * 5 * len(_CONTRASTS)
 """What the particle-hole exchange does to each feature of an end."""
 SHARED_SIGNS = [1, 1, -1, -1] + [1] * 3 * len(_CONTRASTS) + [1] * 4
-"""The same for the pair's own: they begin with cos θ and cos 2k_F l, and end with the flux's two."""
+"""The same for the pair's own: first cos θ and cos 2k_F l, last the flux's two."""
 
 
 def chords(sites: int, steps: np.ndarray | None = None) -> np.ndarray:
@@ -84,6 +82,8 @@ def _end(density: np.ndarray, free: list[np.ndarray]) -> tuple[np.ndarray, np.nd
         *(3 * (real[:, :, k] - whole) for k in range(1, _KERNELS)),
     ]
     features += [3 * imaginary[:, :, k] for k in range(_KERNELS)]
+    # A pinned amplitude m enters the correlations as m·d^K, and saturates.
+    features = [np.arcsinh(3 * chords(sites) ** 0.5 * amplitude) for amplitude in features]
     rest = deviation - whole[..., :1] * waves[0]
     features += [10 * rest[..., step, None] for step in _NEAR]
     for matrix in free:

@@ -15,21 +15,23 @@ from torch.nn.functional import linear, silu
 from solvers.systems import Arrays, System
 from training.density_options import PeriodicCorrelatorOptions, periodic_correlator
 from training.networks.base import Network
-from training.networks.pair_features import END_SIGNS, PINNINGS, SHARED_SIGNS, chords, pair_features
+from training.networks.pair_features import END_SIGNS, SHARED_SIGNS, chords, pair_features
 from training.tasks.density import fermions
 
 _FREE_AMPLITUDE = 1 / (2 * math.pi**2)
+_PIVOT = 3.0
+"""At this distance κ leaves the wave unchanged, which lets it be learned apart from b."""
 _PAIRS_AT_ONCE = 2**13
 _END = len(END_SIGNS)
 
 
 class PeriodicCorrelator(Network):
-    """One small network, shared by all pairs, gives the amplitudes of two power laws:
+    """One small network, shared by all pairs, gives the coefficients of two power laws:
 
         ⟨n_i n_j⟩ − ρ_i ρ_j = a/d² + (b + b' cos θ + b'' cos 2k_F l)/d^(2κ),
 
-    with the chord distance d and a learned exponent κ. It starts from free fermions, κ = 1,
-    and is told nothing about the clean ring with interaction.
+    where d is the chord distance. All five start at their values for free fermions, and the
+    network is told nothing about the clean ring with interaction.
     """
 
     signs: Tensor
@@ -41,14 +43,13 @@ class PeriodicCorrelator(Network):
         self.embed = nn.Linear(len(signs), channels)
         self.layers = nn.ModuleList(nn.Linear(channels, channels) for _ in range(options.depth))
         self.site = nn.Linear(2 * channels, channels)
-        self.last = nn.Linear(channels, 4)
-        self.exponent = nn.Parameter(torch.ones(1))
+        self.last = nn.Linear(channels, 5)
         for layer in (self.embed, *self.layers):
             nn.init.normal_(layer.weight, std=1.0 / layer.in_features**0.5)
         with torch.no_grad():
             self.embed.weight[:, -2:] = 0  # the flux acts only once a training has seen it
             self.last.weight.zero_()
-            self.last.bias.copy_(torch.tensor([-1.0, 0.0, 1.0, 0.0]))
+            self.last.bias.copy_(torch.tensor([-1.0, 0.0, 0.0, 1 / _PIVOT, 0.0]))
 
     def describe(self, inputs: Arrays, system: System) -> np.ndarray:
         return np.concatenate([pair_features(part) for part in _parts(inputs, system)])
@@ -69,24 +70,18 @@ class PeriodicCorrelator(Network):
     def _connected(self, features: Tensor) -> Tensor:
         """The connected correlations of the pairs (i, i + l), shape (rows, site, distance)."""
         ring = _ring(features.shape[1], features.dtype, features.device)
-        hidden = self._invariants(features, ring.chord)
+        hidden = self._invariants(features[..., :-1])
         hidden = hidden + silu(self.layers[0](hidden))
         hidden = hidden + self._from_sites(hidden, ring)
         for layer in self.layers[1:]:
             hidden = hidden + silu(layer(hidden))
-        ones = torch.ones_like(features[..., :2])
-        waves = torch.cat([ones, features[..., 2 * _END : 2 * _END + 2]], -1)
-        exponents = torch.cat([torch.ones_like(self.exponent), self.exponent.expand(3)])
-        powers = _FREE_AMPLITUDE * ring.chord[:, None] ** (-2 * exponents)
-        return (self.last(hidden) * waves * powers).sum(-1)
+        smooth, exponent, plain, shifted, rigid = self.last(hidden).unbind(-1)
+        wave = plain + shifted * features[..., 2 * _END] + rigid * features[..., 2 * _END + 1]
+        decay = (-2 * exponent.exp() * (ring.chord / _PIVOT).log()).exp()
+        return _FREE_AMPLITUDE * (smooth / ring.chord**2 + wave * decay / _PIVOT)
 
-    def _invariants(self, features: Tensor, chord: Tensor) -> Tensor:
+    def _invariants(self, features: Tensor) -> Tensor:
         """The first layer, averaged over swapping the ends and over particles and holes."""
-        # A pinned amplitude m enters the correlations as m·d^κ, and saturates.
-        gain = 3 * chord[:, None] ** self.exponent.detach()
-        features = features[..., :-1].clone()
-        for start in (0, _END):
-            features[..., start : start + PINNINGS].mul_(gain).asinh_()
         first, second, shared = self.embed.weight.split([_END, _END, len(SHARED_SIGNS)], 1)
         weight = torch.cat([self.embed.weight, torch.cat([second, first, shared], 1)])
         weight, bias = torch.cat([weight, weight * self.signs]), self.embed.bias.repeat(4)

@@ -32,7 +32,7 @@ class DenseWavefunction(Network):
         return inputs["density"]
 
     def calibrate(self, descriptors: Tensor, targets: Tensor, system: System) -> None:
-        """Give all wave numbers the same spread: near 2k_F the density varies up to 50 times more."""
+        """Give all wave numbers the same spread: near 2k_F the density varies far more."""
         power = torch.fft.rfft(descriptors, norm="ortho").abs().square().mean(0)
         power[0] = torch.inf
         gain = (power + 1e-4 * power[1:].max() + 1e-12).rsqrt()
