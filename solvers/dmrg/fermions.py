@@ -9,8 +9,8 @@ from solvers.dmrg.descent import Descent
 from solvers.dmrg.method import FermionDmrg
 from solvers.dmrg.models import fermion_terms, ring_bonds
 from solvers.dmrg.order import folded_order
-from solvers.ed.ground_state import degenerate_gap
 from solvers.method import Batch, Labels, Status
+from solvers.operators.rounding import degenerate_gap
 
 _POWER = 0.55
 """Correlations err as this power of the discarded weight: they are not variational."""

@@ -8,12 +8,13 @@ import sys
 import numpy as np
 from scipy.linalg.lapack import dsyevr
 
-from solvers.ed.ground_state import GroundState, degenerate_gap, excitation_costs, rounding
+from solvers.ed.ground_state import GroundState, excitation_costs
 from solvers.ed.method import FermionEd, IsingEd
 from solvers.method import Batch, Labels, Status
 from solvers.operators.fermions import FermionSector
 from solvers.operators.ising import alignments, flips
 from solvers.operators.matrix import move_matrix
+from solvers.operators.rounding import degenerate_gap, rounding
 
 _REFINEMENTS = 8
 _WALL = 1e13

@@ -7,11 +7,12 @@ import math
 import numpy as np
 
 from solvers.ed.eigensolver import Eigensolver, Estimate
-from solvers.ed.ground_state import GroundState, degenerate_gap, excitation_costs, rounding
+from solvers.ed.ground_state import GroundState, excitation_costs
 from solvers.ed.method import FermionEd
 from solvers.ed.start import boltzmann, inverse_temperature, noise
 from solvers.method import Status
 from solvers.operators.fermion_tiles import FermionOperator
+from solvers.operators.rounding import degenerate_gap, rounding
 from solvers.operators.share import Share
 from solvers.runtime.mpi import Comm
 
