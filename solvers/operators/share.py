@@ -2,31 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from solvers.operators.exchange import Exchange, Export, Round
 from solvers.operators.matrix import move_matrix
 from solvers.operators.tiled import EXPORT, MEASURE, PRODUCT, RELAX, Task, TiledOperator
 from solvers.runtime.mpi import Comm
 
 _CHUNK = 1 << 16
 """Elements per message: enough to hide its latency, few enough to stay in cache."""
-
-
-@dataclass(frozen=True)
-class _Round:
-    """One chunk of this rank's tiles, with the messages that go with it."""
-
-    first: int
-    last: int
-    size: int
-    senders: list[int]
-    exports: list[tuple[int, int, int, int]]
-    """The rank, first tile, last tile and size of each other chunk that this rank adds to."""
 
 
 class Share:
@@ -47,26 +35,24 @@ class Share:
         self._nothing = {size: np.empty(0, f"f{size}") for size in (4, 8)}
         if comm.size > 1:
             self._rounds = self._plan(cuts)
-            longest = max(comm.allgather(max(step.size for step in self._rounds)))
-            messages = max(len(step.senders) + len(step.exports) for step in self._rounds)
-            self._buffers = np.empty((2, messages, longest))
+            self._exchange = Exchange(comm, self._rounds)
 
     def _split(self, first: int, last: int, parts: int) -> list[int]:
         offsets = self.operator.offsets
         return offsets.searchsorted(np.linspace(offsets[first], offsets[last], parts + 1)).tolist()
 
-    def _plan(self, cuts: list[int]) -> list[_Round]:
+    def _plan(self, cuts: list[int]) -> list[Round]:
         offsets, rank = self.operator.offsets, self.comm.rank
         edges = self._split(self.first, self.last, 1 + self.dimension // (self.comm.size * _CHUNK))
-        rounds: list[_Round] = []
+        rounds: list[Round] = []
         wanted: list[list[Any]] = [[] for _ in cuts[1:]]
         for number, (first, last) in enumerate(pairwise(edges)):
             owners = offsets[cuts].searchsorted(self.operator.reads(first, last), "right") - 1
             senders = [owner for owner in np.unique(owners).tolist() if owner != rank]
             size = int(offsets[last] - offsets[first])
-            rounds.append(_Round(first, last, size, senders, []))
-            for sender in senders:
-                wanted[sender].append((number, (rank, first, last, size)))
+            rounds.append(Round(first, last, size, senders, []))
+            for slot, sender in enumerate(senders):
+                wanted[sender].append((number, Export(rank, slot, first, last, size)))
         for requests in self.comm.alltoall(wanted):
             for number, export in requests:
                 rounds[number].exports.append(export)
@@ -126,24 +112,16 @@ class Share:
         if self.comm.size == 1:
             return np.array(sweep(tables, 0, 0, self.last, x, none, task))
 
-        def post(number: int) -> tuple[list[Any], list[np.ndarray]]:
-            step = self._rounds[number]
-            buffers = iter(self._buffers[number % 2].view(x.dtype))
-            parts = [next(buffers)[: step.size] for _ in step.senders]
-            requests = list(map(self.comm.Irecv, parts, step.senders))
-            for rank, first, last, size in step.exports:
-                part = next(buffers)[:size]
-                sweep(tables, self.low, first, last, x, none, (EXPORT, part, *task[2:]))
-                requests.append(self.comm.Isend(part, rank))
-            return requests, parts
+        def fill(export: Export, part: np.ndarray) -> None:
+            sweep(tables, self.low, export.first, export.last, x, none, (EXPORT, part, *task[2:]))
 
         sums = np.zeros(3)
-        ahead = post(0)
+        ahead = self._exchange.post(self._rounds[0], x.dtype, fill)
         for number, step in enumerate(self._rounds):
             requests, parts = ahead
             # One round of slack keeps the ranks from waiting for each other at every chunk.
             if number + 1 < len(self._rounds):
-                ahead = post(number + 1)
+                ahead = self._exchange.post(self._rounds[number + 1], x.dtype, fill)
             for request in requests:
                 request.Wait()
             for part in parts[1:]:

@@ -23,7 +23,10 @@ def operator_of(sites, particles):
 
 @pytest.mark.ranks(1, 2, 3)
 @pytest.mark.parametrize(("sites", "particles"), RINGS)
-def test_product_equals_the_sparse_matrix(comm, monkeypatch, sites, particles):
+@pytest.mark.parametrize("one_node", [True, False])
+def test_product_equals_the_sparse_matrix(comm, monkeypatch, tmp_path, sites, particles, one_node):
+    if not one_node and comm.rank:  # as if the first rank's memory were on another node
+        monkeypatch.setattr(np, "memmap", lambda *_, **__: (tmp_path / "absent").open())
     monkeypatch.setattr(share_module, "_CHUNK", 300)  # several rounds of messages
     share = Share(operator_of(sites, particles), comm)
     x, diagonal = np.random.default_rng(0).normal(size=(2, share.dimension))
