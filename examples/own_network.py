@@ -23,8 +23,9 @@ model = study.train(
     network="bond_sum.py:BondSum",
     options={"filters": 16},
     on=small,
-    epochs=20,
-    learning_rate=0.01,
+    epochs=15,
+    batch_size=200,
+    learning_rate=0.02,
     ranks=2,
 )
 study.extrapolate("to-60", model, on=large)

@@ -10,7 +10,7 @@ from solvers import Ising
 
 study = Campaign("demo", seed=1)
 scale = study.by_scale
-epochs = scale(smoke=3, workstation=15, paper=60)
+epochs = scale(smoke=3, workstation=10, paper=60)
 
 
 def ring(sites: int) -> Ising:
@@ -40,7 +40,8 @@ unseen = [
     ),
 ]
 
-base = study.train("base", network="periodic", on=small, ranks=2, epochs=epochs)
+# Large batches give each rank enough work between two exchanges of gradients.
+base = study.train("base", network="periodic", on=small, ranks=2, epochs=epochs, batch_size=256)
 tuned = study.transfer("tuned", base, on=few, epochs=4 * epochs)
 study.extrapolate("to-50", [base, tuned], on=unseen)
 
