@@ -18,11 +18,14 @@ import numpy as np
 
 from benchmarks.timing import BIN, ROOT, print_table
 from solvers import Ising, solve
-from solvers.runtime.mpi import world
+from solvers.qmc.ansatz import first_guide
+from solvers.qmc.population import Population
+from solvers.qmc.ring import Ring
+from solvers.qmc.statistics import estimate
+from solvers.runtime.mpi import Serial, world
 
 SETUPS = (3, 4, 5)
 SIZES = (22, 50, 100, 200)
-UNGUIDED_TOLERANCE = 2e-4
 
 
 def measure(setup: int, samples: int, tolerance: float, guide: str = "hybrid", sites: int = 50):
@@ -38,16 +41,36 @@ def measure(setup: int, samples: int, tolerance: float, guide: str = "hybrid", s
     return (time.process_time() - start) / samples, found
 
 
+def unguided(setup: int, samples: int) -> tuple[float, float]:
+    """Core-seconds to 1e-5 without a guide, extrapolated as 1/error², and the variance.
+
+    The population is fixed and far too small for its bias, so this is a lower bound.
+    """
+    system, rng, duration, costs = Ising.setup(setup, 50), np.random.default_rng(0), 0.1, []
+    for couplings in system.bond_couplings(system.draw(0, 0, samples)):
+        ring = Ring.of(system.bonds, couplings, system.field)
+        population = Population(Serial(), rng, np.ones((4096, 50)))
+        guide, series = first_guide("none", ring, population.walkers, rng), []
+        start = time.process_time()
+        for _ in range(1000):
+            generation = population.advance(ring, guide, duration, reference=0.0)
+            population.resample(generation.weights)
+            series.append(generation.energy)
+        found = estimate(np.array(series), duration)
+        seconds = (time.process_time() - start) * found.time / (len(series) * duration)
+        costs.append([seconds * (found.error / found.energy / 1e-5) ** 2, generation.variance])
+    return tuple(np.mean(costs, axis=0))
+
+
 def guides(setups: list[int], samples: int) -> Iterator[list]:
     for setup in setups:
-        seconds = {}
-        for guide in ("hybrid", "pair", "rbm", "none"):
-            tolerance = UNGUIDED_TOLERANCE if guide == "none" else 1e-5
-            seconds[guide], found = measure(setup, samples, tolerance, guide)
-            if guide == "none":  # extrapolated by 1/error², as it has no learning to pay for
-                seconds[guide] *= np.mean((found["energy_error"] / found["energy"] / 1e-5) ** 2)
-            variance = found["local_energy_variance"].mean()
-            yield [setup, guide, variance, seconds[guide], seconds[guide] / seconds["hybrid"]]
+        results = {}
+        for guide in ("hybrid", "pair", "rbm"):
+            seconds, found = measure(setup, samples, 1e-5, guide)
+            results[guide] = seconds, found["local_energy_variance"].mean()
+        results["none"] = unguided(setup, samples)
+        for guide, (seconds, variance) in results.items():
+            yield [setup, guide, variance, seconds, seconds / results["hybrid"][0]]
 
 
 def timed_on_all_ranks(setup: int, samples: int) -> None:

@@ -29,8 +29,8 @@ GROUPS = {
     "setup 5, N = 21": (Ising.setup(5, 21), "ed", 5),
     "frustrated, Γ = 0.1, d = 2, N = 14": (glass(14, 2), "ed", 30),
     "frustrated, Γ = 0.1, d = 4, N = 15": (glass(15, 4), "ed", 30),
-    "critical, N = 50": (Ising.setup(2, 50), "free-fermion", 30),
-    "critical, N = 100": (Ising.setup(2, 100), "free-fermion", 10),
+    "critical, N = 50": (Ising.setup(2, 50), "free-fermion", 25),
+    "critical, N = 100": (Ising.setup(2, 100), "free-fermion", 8),
 }
 
 

@@ -32,12 +32,14 @@ class Recipe(NamedTuple):
     apart: float = 0.15
     """The share of the first course without resampling, while the weights are still mostly noise
     and would wipe out valleys at random."""
+    walls: float = 1 / 80
+    """The share of walkers that restart with a turned arc of spins after each stint."""
 
 
 RECIPES = {
     "hybrid": Recipe(stints=128, rate=0.005),
     "pair": Recipe(stints=64, rate=0.004),
-    "rbm": Recipe(stints=192, rate=0.0035, steps=4, apart=0.05),
+    "rbm": Recipe(stints=320, rate=0.003, steps=4, apart=0.05, walls=0),
     "none": Recipe(stints=0, rate=0.0),
 }
 
@@ -48,12 +50,27 @@ def learning_rate(recipe: Recipe, stint: int, stints: int) -> float:
     return peak * min((stint + 1) / _WARM_UP_STINTS, (1 - stint / stints) ** 1.5)
 
 
-def reseeded(apart: bool, progress: float) -> float:
-    """The share of walkers that restart from an annealed state after a stint.
+def reseed(
+    population: Population,
+    annealed: np.ndarray,
+    recipe: Recipe,
+    apart: bool,
+    stint: int,
+    stints: int,
+) -> None:
+    """Restart a few walkers in states that the guide would otherwise stop leading to.
 
-    A valley without walkers is not fitted, and the guide may then shut it off for good.
+    What walkers do not visit is not fitted, and the guide may then shut it off for good. That
+    holds for other valleys, and for the domain walls by which an ordered ring turns over.
     """
-    return 1 / 4 if apart else 1 / 32 if progress < 0.6 else 0
+    # Restarts cost variance, and a longer course meets as many of these states with fewer.
+    progress, thinning = stint / stints, np.sqrt(recipe.stints / stints)
+    population.reseed(annealed, 1 / 4 if apart else thinning / 32 if progress < 0.6 else 0)
+    if recipe.walls and progress < 0.98:
+        count, sites = annealed.shape
+        start, length = population.rng.integers((0, 1), (sites, sites // 2 + 1), (count, 2)).T
+        turned = (np.arange(sites) - start[:, None]) % sites < length[:, None]
+        population.reseed(np.where(turned, -annealed, annealed), thinning * recipe.walls)
 
 
 def trail_blocks(ring: Ring, population: Population) -> int:

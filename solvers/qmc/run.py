@@ -25,7 +25,7 @@ ROUNDING = 6e-8
 _PILOT_GENERATIONS = 8
 _PILOT_FLIPS_PER_SPIN = 2
 _LEARNING_SHARE = 0.12
-_LONGEST_COURSE = 32
+_LONGEST_COURSE = 10
 _ATTEMPTS = 3
 
 
@@ -123,7 +123,7 @@ class Run:
             learning.follow_weights(generation)
         else:
             learning.level_valleys(generation, duration)
-        population.reseed(self.annealed, learning.reseeded(apart, state.done / state.length))
+        learning.reseed(population, self.annealed, self.recipe, apart, state.done, state.length)
         learning.refit(
             self.ring, self.guide, self.moments, population, generation, self.recipe, rate
         )
