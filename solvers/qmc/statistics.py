@@ -56,7 +56,7 @@ def estimate(series: np.ndarray, duration: float) -> Estimate:
     noise = long_run_variance(later - clock * (clock @ (later - later.mean())) / (clock @ clock))
     for fraction in _BURN_IN_FRACTIONS:
         kept = series[int(len(series) * fraction) :]
-        equilibrated = all(_agree(*np.split(kept, [len(kept) // part]), noise) for part in (8, 2))
+        equilibrated = all(_agree(kept, len(kept) // part, noise) for part in (8, 2))
         if equilibrated:
             break
     variance = long_run_variance(kept)
@@ -71,6 +71,7 @@ def estimate(series: np.ndarray, duration: float) -> Estimate:
     )
 
 
-def _agree(early: np.ndarray, late: np.ndarray, variance: float) -> bool:
+def _agree(series: np.ndarray, split: int, variance: float) -> bool:
+    early, late = series[:split], series[split:]
     error = np.sqrt(variance * (1 / len(early) + 1 / len(late)))
     return abs(early.mean() - late.mean()) <= _DRIFT_ERRORS * error + 1e-12 * abs(late.mean())
