@@ -38,6 +38,8 @@ class Entry:
     batch_size: int = 64
     learning_rate: float = 4e-3
     optimizer: str = "shampoo"
+    row_bytes: Callable[[Any], int] = lambda s: (4 if s.kind == "speckle" else 160) * s.width
+    """A row's descriptors and targets, for planning."""
 
 
 TASKS = {
@@ -94,9 +96,11 @@ NETWORKS: dict[str, dict[str, Entry]] = {
             "wavefunction:DenseWavefunction",
             d.wavefunction,
             lambda ring: 4e-5 + 2e-8 * d.amplitudes(ring),
+            row_bytes=lambda ring: 4 * d.amplitudes(ring),
             task="wavefunction",
             scalable=False,
             batch_size=16,
+            learning_rate=8e-3,
         ),
     },
     "correlator": {
@@ -104,9 +108,11 @@ NETWORKS: dict[str, dict[str, Entry]] = {
             "correlator:Correlator",
             d.correlator,
             lambda ring: 3e-5 + 2e-10 * ring.sites**4,
+            row_bytes=lambda ring: 2 * ring.sites**2,
             task="relative-correlations",
             scalable=False,
             batch_size=32,
+            learning_rate=5e-2,
         ),
     },
     "periodic-correlator": {
@@ -114,6 +120,7 @@ NETWORKS: dict[str, dict[str, Entry]] = {
             "periodic_correlator:PeriodicCorrelator",
             d.periodic_correlator,
             lambda ring: 1.5e-6 * ring.sites**2,
+            row_bytes=lambda ring: 120 * ring.sites**2,
             task="correlations",
             batch_size=4,
             learning_rate=1e-2,

@@ -9,9 +9,9 @@ from solvers.runtime.spec import Spec
 from solvers.systems import Fermions
 from training.options import Depth, Width
 
-_MOST_WAVEFUNCTION_SITES = 20
+_MOST_WAVEFUNCTION_SITES = 16
 _MOST_CORRELATOR_SITES = 100
-MOST_PERIODIC_SITES = 1000
+_MOST_PERIODIC_SITES = 1000
 
 
 class WavefunctionOptions(Spec):
@@ -46,7 +46,7 @@ def correlator(ring: Fermions) -> CorrelatorOptions:
 
 
 def periodic_correlator(ring: Fermions) -> PeriodicCorrelatorOptions:
-    require_sites("periodic-correlator", ring, MOST_PERIODIC_SITES)
+    require_sites("periodic-correlator", ring, _MOST_PERIODIC_SITES)
     return PeriodicCorrelatorOptions()
 
 

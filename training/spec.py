@@ -194,7 +194,7 @@ class Training(Spec):
         """Rough bytes per rank: torch, the rows that are kept, and one batch's activations."""
         entry = self.entry(systems[0].kind)
         rows = sum(
-            count * (4 if system.kind == "speckle" else 160) * system.width
+            count * entry.row_bytes(system)
             for system, count in zip(systems, self.counts(samples), strict=True)
         )
         # Time and activations are both proportional to the number of neurons.

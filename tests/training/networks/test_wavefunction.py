@@ -48,7 +48,7 @@ def test_the_plain_network_is_normalised_and_knows_no_symmetry():
     assert abs(state(density[order], symmetric=False) @ relabelled(plain, 3, order)) < 0.999
 
 
-@pytest.mark.parametrize(("network", "sites"), [("wavefunction", 22), ("correlator", 102)])
+@pytest.mark.parametrize(("network", "sites"), [("wavefunction", 18), ("correlator", 102)])
 def test_sizes_past_the_limit_are_refused_before_any_work(network, sites):
     with pytest.raises(QuenchedError, match=f"at most {sites - 2} sites"):
         Training(network=network).check([Fermions(sites=sites, interaction=1.0)])
