@@ -42,7 +42,7 @@ def plugin(network: Any, home: Path) -> Any:
 
 
 def command_word(word: Any, home: Path) -> Word:
-    """One word of a user's command. Text that names a file is that file, so its edits count."""
+    """One word of a user's command. A Path, a script or a relative file name is an input."""
     if isinstance(word, Model):
         if len(word.stages) > 1:
             raise QuenchedError(f"{word.name} has several repeats: pick one with .repeat(1)")
@@ -59,7 +59,9 @@ def command_word(word: Any, home: Path) -> Word:
     if isinstance(word, Real) or str(word) == sys.executable:
         return str(word)
     if isinstance(word, str):
-        looks_like_file = "/" in word or "." in word
+        # A whole path may be a log or a scratch file, which must not count as an input.
+        whole = os.path.isabs(word)
+        looks_like_file = word.endswith((".py", ".sh")) if whole else "/" in word or "." in word
         if not (looks_like_file and (os.path.isfile(word) or os.path.isfile(home / word))):
             return word
     return locate(word, home)

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from campaign import batch
+from campaign import batch, reuse
 from campaign.directory import Record
 from campaign.display import Display
 from campaign.stages.base import Phases, Setting, Stage
@@ -60,6 +60,7 @@ class Runner:
         """
         self._launcher = launcher
         self._link(stages)
+        self._sources = {stage.name: stage.source_digests() for stage in stages}
         self._waiting = len(stages)
         shutil.rmtree(self._batch_folder, ignore_errors=True)
         while self._ready or self._unsent or self._out:
@@ -111,6 +112,7 @@ class Runner:
             return
         try:
             stage.conclude(self._directory)
+            self._check_sources(stage)
             record.stamps = self._directory.stamps(stage.outputs)
         except (QuenchedError, OSError) as error:
             self._fail(attempt, error)
@@ -123,6 +125,15 @@ class Runner:
             self._missing[later.name] -= 1
             if not self._missing[later.name]:
                 self._ready.append(later)
+
+    def _check_sources(self, stage: Stage) -> None:
+        """A result made from an edited file must not pass for that of the file as it was."""
+        for source, content in stage.source_digests().items():
+            if content != self._sources[stage.name][source]:
+                place = reuse.set_aside(self._directory, stage.name, stage.paths, "stale")
+                raise QuenchedError(
+                    f"{source} changed during the run: run again (this result is kept in {place})"
+                )
 
     def _send(self) -> None:
         unsent, self._unsent = self._unsent, []

@@ -8,13 +8,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 from campaign.checks import check_name
-from campaign.digests import digest
+from campaign.digests import content_digest, digest
 from campaign.directory import RunDirectory
 from launch import Capacity, Job
 from solvers.runtime.errors import QuenchedError
+from solvers.runtime.plugins import source_digest
 
 Tags = Mapping[str, str | int | float | bool | None]
 Phases = list[list[Job]]
@@ -89,6 +91,16 @@ class Stage(ABC):
     def sources(self) -> list[os.PathLike[str]]:
         """The user's own files that the stage reads."""
         return []
+
+    @property
+    def plugin(self) -> str | None:
+        """The user's own code that the stage imports."""
+        return None
+
+    def source_digests(self) -> dict[str, str]:
+        """The present content of the user's files, which may be edited while a job waits."""
+        digests = {str(source): content_digest(Path(source)) for source in self.sources}
+        return digests | ({self.plugin: source_digest(self.plugin)} if self.plugin else {})
 
     @abstractmethod
     def core_seconds(self) -> float:

@@ -154,6 +154,10 @@ class Solved(DatasetStage):
     def sources(self) -> list[os.PathLike[str]]:
         return [self._origin.file] if isinstance(self._origin, Given) and self._origin.file else []
 
+    @property
+    def plugin(self) -> str | None:
+        return self.system.distribution
+
     def core_seconds(self) -> float:
         return 1 + self.samples * self._method.seconds()
 
@@ -251,12 +255,8 @@ class Existing(DatasetStage):
     def sources(self) -> list[os.PathLike[str]]:
         return [self._file]
 
-    @cached_property
-    def _content(self) -> str:
-        return content_digest(self._file)
-
     def definition(self) -> Any:
-        return self._content
+        return content_digest(self._file)
 
     def core_seconds(self) -> float:
         return self.disk() / _MERGE_SPEED
@@ -269,5 +269,3 @@ class Existing(DatasetStage):
             dataset.require("energy")
         with replacing(directory.root / self.outputs[0]) as draft:
             shutil.copyfile(self._file, draft)
-            if content_digest(draft) != self._content:
-                raise QuenchedError(f"{self._file} changed while the campaign ran")

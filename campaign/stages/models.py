@@ -74,6 +74,10 @@ class TrainingStage(Stage):
     def paths(self) -> list[str]:
         return [*super().paths, f"{self.outputs[0]}.checkpoint"]
 
+    @property
+    def plugin(self) -> str | None:
+        return self.spec.network if self.spec.network and is_users(self.spec.network) else None
+
     def definition(self) -> Any:
         return {
             "training": self._settings,
@@ -105,8 +109,8 @@ class TrainingStage(Stage):
         return 10**6
 
     def phases(self, setting: Setting) -> Phases:
-        if self.spec.network and is_users(self.spec.network):
-            plugins.load(self.spec.network)  # a typo shows now, and not after the datasets
+        if self.plugin:
+            plugins.load(self.plugin)  # a typo shows now, and not after the datasets
         root = setting.directory.root
         wanted = self._ranks or self.spec.useful_ranks(self.systems, self._counts)
         ranks = min(wanted, setting.capacity.widest("training"))

@@ -62,12 +62,25 @@ def test_a_file_counts_by_its_content_and_not_by_its_place(tmp_path):
     diamond(source=source).run(out=out)
     ran(out)
     moved = source.rename(tmp_path / "b.txt")
-    diamond(source=str(moved)).run(out=out)
+    diamond(source=moved).run(out=out)
     assert ran(out) == []
     moved.write_text("two\n")
-    diamond(source=str(moved)).run(out=out)
+    diamond(source=moved).run(out=out)
     assert len(ran(out)) == 4
     assert text(out, "bottom")[0] == "two"
+
+
+def test_a_file_edited_during_the_run_gives_no_result(tmp_path):
+    out, source = tmp_path / "run", tmp_path / "a.txt"
+    source.write_text("one")
+    study = Campaign("edited")
+    editor = step(study, "editor", 'echo two > "$1"', str(source))
+    step(study, "reader", 'cat "$1"', source, inputs=[editor])
+    with pytest.raises(CampaignFailed, match=r"reader: .*a\.txt changed during the run"):
+        study.run(out=out)
+    source.write_text("one")
+    study.run(out=out)
+    assert text(out, "reader") == ["one"]
 
 
 def test_a_copied_run_directory_is_as_good_as_the_original(out, tmp_path):
