@@ -39,7 +39,7 @@ def print_large(system: System) -> None:
 
     def rows() -> Iterator[tuple[object, ...]]:
         for ranks in (1, 2):
-            start_up, _ = run(small, ranks)
+            start_up = min(run(small, ranks)[0] for _ in range(3))
             seconds, peak = run(system, ranks)
             yield system.size, ranks, seconds, seconds - start_up, peak / 1e9
 

@@ -25,7 +25,7 @@ def compare(sites: int) -> tuple[object, ...]:
     }
     runs = run_peer("fermion_ed", request)
     seconds, labels = per_instance(system, inputs)
-    exact = solve(system, inputs=inputs, method="ed", tolerance=1e-11)["density_correlations"]
+    exact = solve(system, inputs=inputs, method="ed", tolerance=1e-10)["density_correlations"]
     ours = np.abs(labels["density_correlations"] - exact).max()
     peers = [(run["seconds"], np.abs(run["correlations"] - exact).max()) for run in runs]
     row: tuple[object, ...] = (sites, 1e3 * seconds, ours)

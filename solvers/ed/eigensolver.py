@@ -189,14 +189,21 @@ class Eigensolver:
         self.filter.forget()
         if not residual < found.residual < math.inf or lean == self._limit:
             return found
+        # SLEPc's long sums are off by a multiple of the energy, so it is moved to zero.
+        self.filter.move_origin(origin := found.energy)
+        found = self._persist(vector, residual, self._limit - lean)
+        self.filter.move_origin(-origin)
+        return Estimate(found.energy + origin, found.residual)
+
+    def _persist(self, vector: np.ndarray, residual: float, limit: int) -> Estimate:
         if (width := self._affordable_width()) < 4:
-            self._eps.setRQCGReset(self._limit)
-            found = self._run(self._eps, vector, residual, self._limit - lean)
+            self._eps.setRQCGReset(limit)
+            found = self._run(self._eps, vector, residual, limit)
             self._eps.setRQCGReset(_LEAN_RESTART)
             return found
         eps = self._create("gd", width)
         try:
-            return self._run(eps, vector, residual / 2, self._limit - lean)
+            return self._run(eps, vector, residual / 2, limit)
         finally:
             eps.destroy()
 

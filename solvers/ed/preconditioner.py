@@ -108,6 +108,11 @@ class Preconditioner:
         # A's gap times the least element of M bounds that of H − σ (Ostrowski).
         return self._usual.point(degree, 0.5) * (self._floor - shift) - (energy - shift)
 
+    def move_origin(self, energy: float) -> None:
+        """Measure the diagonal, in place, from `energy`."""
+        self._diagonal -= energy
+        self._floor, self.ceiling = self._floor - energy, self.ceiling - energy
+
     def forget(self) -> None:
         """The next residual is not the outcome of the last step."""
         self._latest = None

@@ -17,6 +17,7 @@ from solvers.operators.share import Share
 from solvers.runtime.mpi import Comm
 
 _LARGEST_CLUSTER = 8
+_MOST_PASSES = 5
 _REACHABLE = 8
 """The least residual asked of the eigensolver, in units of `rounding`."""
 
@@ -36,7 +37,8 @@ class IterativeSector:
         sites = method.system.sites
         self._operator = FermionOperator(method.system, particles)
         self._share = share = Share(self._operator, comm)
-        self._solver = Eigensolver(share, method, bottom=1.2 / sites)
+        # The gap falls as 1/N while the kinetic energy, which scales it, grows as N.
+        self._solver = Eigensolver(share, method, bottom=min(17 / sites**2, 0.12))
         self._ground, self._next = np.empty(share.size), np.empty(share.size)
         self._modulation = self._random_modulation(1)
         self._phase = None
@@ -113,11 +115,15 @@ class IterativeSector:
         self._probe(known, vector)
         # Only with an even particle number can symmetry force a degeneracy.
         unseen = 1e-3 if self._particles % 2 else 1e-5
-        gap = solver.filter.damp(vector, ground.energy, unseen)
-        solver.exclude(vector, known)
-        degenerate = self._degenerate
-        if gap > degenerate and share.dot(vector, vector) < unseen**2:
-            return gap
+        degenerate, left = self._degenerate, 1.0
+        for passes in range(1, _MOST_PASSES + 1):
+            gap = solver.filter.damp(vector, ground.energy, unseen) / passes
+            solver.exclude(vector, known)
+            before, left = left, math.sqrt(share.dot(vector, vector))
+            if gap > degenerate and left < unseen:
+                return gap
+            if not unseen <= left < before / 3:
+                break
         # A residual here includes the coupling to the known vectors, which theirs bounds.
         least = max(degenerate / 100, 3 * ground.residual)
         found = solver.examine(vector)
