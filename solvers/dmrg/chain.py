@@ -48,27 +48,32 @@ class Sweep:
 class Chain:
     """The states live in the window at `end`; `blocks[end][k]` holds k sites counted from there."""
 
-    def __init__(self, mpo: Mpo, count: int, breadth: int) -> None:
-        self.mpo, self.end = mpo, 0
+    def __init__(self, mpo: Mpo, count: int, start: int | list[Basis], end: int = 0) -> None:
+        """Follow `count` states, from the far blocks' bases or from `start` states per charge."""
+        self.mpo, self.end = mpo, end
         self.blocks: tuple[list[Block], ...] = tuple([empty_block(mpo.modulus)] for _ in range(2))
         self.bases: tuple[list[Basis], ...] = ([], [])
-        self._renormalise(breadth)
+        self._build(start)
         self._diagonalise(count)
 
-    def _renormalise(self, breadth: int) -> None:
-        """Build the far blocks from the `breadth` lowest states of every charge that they can hold.
+    def _build(self, start: int | list[Basis]) -> None:
+        """Grow the far blocks. A fresh start keeps the lowest states of every charge in each.
 
         No guess of the ground state enters. Both charge orders, and a domain wall at its best
         place, are among those states, so the first window chooses between all of them at once.
         """
-        mpo, blocks = self.mpo, self.blocks[1]
+        mpo, far = self.mpo, 1 - self.end
+        blocks, bases = self.blocks[far], self.bases[far]
         missing = (mpo.charge - np.arange(mpo.modulus)) % mpo.modulus
-        for length, step in enumerate(mpo.steps[1][:-1], start=1):
-            wide = enlarged(blocks[-1].dims)
-            dims = np.minimum(wide, breadth) * (missing <= mpo.sites - length)
+        for length, step in enumerate(mpo.steps[far][:-1], start=1):
             hamiltonian = enlarged_hamiltonian(blocks[-1], step, 0.0)
-            self.bases[1].append(lowest_states(hamiltonian, wide, dims))
-            blocks.append(grow(blocks[-1], step, hamiltonian, 0.0, self.bases[1][-1]))
+            if isinstance(start, list):
+                bases.append(start[length - 1])
+            else:
+                wide = enlarged(blocks[-1].dims)
+                dims = np.minimum(wide, start) * (missing <= mpo.sites - length)
+                bases.append(lowest_states(hamiltonian, wide, dims))
+            blocks.append(grow(blocks[-1], step, hamiltonian, 0.0, bases[-1]))
 
     def _window(self, energy: float) -> tuple[Window, float]:
         """H − energy between the last blocks, and the part of `energy` taken from the left.

@@ -2,9 +2,11 @@
 
 import math
 import sys
+from pathlib import Path
 
 import numpy as np
 
+from solvers.dmrg import checkpoint
 from solvers.dmrg.chain import Chain, Effort, Sweep
 from solvers.dmrg.method import Dmrg
 from solvers.dmrg.mpo import Mpo, Terms
@@ -15,9 +17,11 @@ _FIRST_CUTOFF, _LAST_CUTOFF = 1e-4, 1e-17
 _FACTOR = 10.0
 """By how much a sweep lowers the cutoff while the goal is not in sight."""
 
-_FIRST_STATES = 4
 _CLOSE = 0.08
-"""The excitation energy, in units of the hopping or field, below which a state is followed."""
+"""The excitation energy, in units of the hopping or field, below which a state is followed.
+
+Beyond 50 sites it falls as 1/N, like the gap of a metal: a longer sweep relaxes a state further.
+"""
 
 ENERGY_POWER = 0.8
 """The energy's error falls at least as this power of the discarded weight."""
@@ -30,22 +34,33 @@ class Descent:
     ground state: sweeps alone would take very long to settle how two such states mix.
     """
 
-    def __init__(self, terms: Terms, order: np.ndarray, method: Dmrg, breadth: int) -> None:
-        self._terms, self._method = terms, method
-        self.chain = Chain(Mpo(terms, order), _FIRST_STATES, breadth)
-        self.sweeps: list[Sweep] = []
+    sweeps: list[Sweep]
+
+    def __init__(
+        self, terms: Terms, order: np.ndarray, method: Dmrg, saved: Path | None = None
+    ) -> None:
+        """`saved` names a checkpoint, which is taken up if it exists and written on a stop."""
+        self._terms, self._method, self._saved = terms, method, saved
+        mpo, self.sweeps = Mpo(terms, order), []
+        if found := checkpoint.load(saved, mpo):
+            self.chain, self.sweeps = found
+        else:
+            self.chain = Chain(mpo, method.first_states, method.breadth)
 
     def refine(self, excess: float = math.inf, power: float = 1.0) -> None:
         """Sweep once, towards curing an error of weight ** `power` that is `excess` too large."""
         if stop_requested():
+            if self._saved and self.sweeps:
+                checkpoint.save(self._saved, self.chain, self.sweeps)
             raise Interrupted
         cutoff, shares = _FIRST_CUTOFF, np.ones(len(self.chain.energies))
         if self.sweeps:
             cutoff = max(self.discarded_weight / _factor(excess, power), _LAST_CUTOFF)
             levels = self.chain.energies - self.chain.energies[0]
             doubt = min([0.15, *(3 * drop for drop in self._drops()[-1:])])
+            close = _CLOSE * min(1, 50 / self.chain.mpo.sites) + doubt
             # States that may be degenerate need equal accuracy for their gap to close.
-            shares = np.where(levels[levels < _CLOSE + doubt] < 1e-3, 1.0, 0.2)
+            shares = np.where(levels[levels < close] < 1e-3, 1.0, 0.2)
         rough = cutoff > (1e-8 if len(shares) > 1 else 1e-10)
         effort = Effort(cutoff, self._method.max_bond_dimension, shares / shares.sum(), rough)
         self.sweeps.append(self.chain.sweep(effort))

@@ -16,7 +16,6 @@ _POWER = 0.55
 """Correlations err as this power of the discarded weight: they are not variational."""
 
 _SAFETY = 1.5
-_BREADTH = 12
 
 
 class FermionSolver:
@@ -36,7 +35,7 @@ class FermionSolver:
         """The particle number with the lower E − U·n. The status is pending unless they tie."""
         system, numbers = self._system, self._system.sectors
         descents = [
-            Descent(fermion_terms(system, potential, number), self._order, self._method, _BREADTH)
+            Descent(fermion_terms(system, potential, number), self._order, self._method)
             for number in numbers
         ]
         fewer, more = descents[0], descents[-1]

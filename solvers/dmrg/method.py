@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from solvers.dmrg.order import cuts, folded_order
 from solvers.method import Column, Labels, Method, Solver, fermion_columns
 from solvers.runtime.mpi import Comm
 from solvers.systems import Fermions, Ising
 
 _MOST_SITES = 500
+_MOST_DROPLET_SITES = 100
+_SMALL_BYTES = 20 << 20
 
 
 class Dmrg(Method):
@@ -30,6 +34,16 @@ class Dmrg(Method):
         if self.system.width > _MOST_SITES:
             raise ValueError(f"dmrg takes at most {_MOST_SITES} sites, not {self.system.width}")
         return self
+
+    @property
+    def first_states(self) -> int:
+        """How many low states the first sweep follows."""
+        return 4
+
+    @property
+    @abstractmethod
+    def breadth(self) -> int:
+        """How many states of each charge the blocks start with."""
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -56,11 +70,28 @@ class IsingDmrg(Dmrg):
     system: Ising
     tolerance: float = Field(ge=1e-11, le=0.1)
 
+    @property
+    def cut(self) -> int:
+        """The most bonds that cross one link of the chain."""
+        bonds = self.system.bonds
+        return int(cuts(folded_order(self.system.sites, bonds), bonds).max())
+
+    @property
+    def breadth(self) -> int:
+        """Enough, within reason, for every arrangement of the spins along a cut."""
+        return min(max(1 << self.cut - 1, 16), 128)
+
     def seconds(self) -> float:
-        return 1.0
+        return self.system.sites * (6e-3 + 3.3e-10 * self.cut * self._states() ** 3)
 
     def memory(self, ranks: int = 1) -> int:
-        return 1 << 28
+        states = max(1.2 * self._states(), 2 * self.breadth)
+        return _SMALL_BYTES + int(1.5 * (self.cut + 3) * self.system.sites * states**2)
+
+    def _states(self) -> float:
+        """The usual bond dimension, fitted at a field of 1, where it is large."""
+        usual = 25 * (self.cut / 2) ** 1.75 * (self.default_tolerance / self.tolerance) ** 0.2
+        return min(usual, self.max_bond_dimension, 2 ** (self.system.sites // 2))
 
     def solver(self, comm: Comm) -> Solver:
         from solvers.dmrg.ising import IsingSolver
@@ -76,16 +107,42 @@ class FermionDmrg(Dmrg):
     system: Fermions
     tolerance: float = Field(ge=1e-8, le=0.1)
 
+    @model_validator(mode="after")
+    def _check_droplet(self) -> Self:
+        if self.first_states > 4 + _MOST_DROPLET_SITES:
+            raise ValueError(
+                f"with an interaction below −1.5 hoppings dmrg takes at most "
+                f"{_MOST_DROPLET_SITES} sites, not {self.system.sites}"
+            )
+        return self
+
+    @property
+    def first_states(self) -> int:
+        """Attraction binds a droplet that no sweep can move, so each place for it is followed."""
+        system = self.system
+        return 4 + system.sites * (system.interaction < -1.5 * system.hopping)
+
+    @property
+    def breadth(self) -> int:
+        return 3 * self.first_states
+
     @property
     def columns(self) -> dict[str, Column]:
         estimate = {"correlation_error": Column(of_state=True, diagnostic=True)}
         return {**super().columns, **fermion_columns(self.system), **estimate}
 
     def seconds(self) -> float:
-        return 1.5 * (self.system.sites / 50) ** 2.5
+        per_site = 4e-3 + 6.5e-10 * self._states() ** 3
+        return self.system.sites * per_site * self.first_states / 4
 
     def memory(self, ranks: int = 1) -> int:
-        return 1 << 27
+        per_entry = 8 * self.system.sites + 100 * self.first_states
+        return _SMALL_BYTES + int(per_entry * (1.6 * self._states()) ** 2)
+
+    def _states(self) -> float:
+        """The usual bond dimension, fitted on the half-filled metal, where it is largest."""
+        usual = 7 * self.system.sites * (self.default_tolerance / self.tolerance) ** 0.27
+        return min(usual, self.max_bond_dimension, 2 ** (self.system.sites // 2))
 
     def solver(self, comm: Comm) -> Solver:
         from solvers.dmrg.fermions import FermionSolver

@@ -159,3 +159,9 @@ def test_a_label_does_not_depend_on_what_came_before(comm):
 def test_refusals(sites, settings, message):
     with pytest.raises(QuenchedError, match=message):
         solve(Fermions(sites=sites, interaction=1.0), samples=1, method="dmrg", **settings)
+
+
+def test_a_bound_droplet_settles_in_the_best_place():
+    system = Fermions(sites=16, interaction=-6.0, particles=6, disorder=0.1)
+    for potential in system.draw(1, 0, 5)["potential"]:
+        assert_as_ed(system, potential)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from solvers import Ising, solve
 from solvers.runtime.errors import NotConverged
+from solvers.runtime.signals import Interrupted
 from tests.support.reference import cases
 
 TOLERANCE = 1e-8
@@ -43,3 +44,16 @@ def test_long_rings_against_free_fermions(setup):
 def test_too_few_states_give_no_label():
     with pytest.raises(NotConverged):
         solve(Ising.setup(3, 30), samples=1, method="dmrg", options={"max_bond_dimension": 16})
+
+
+def test_a_stopped_instance_resumes_where_it_was(tmp_path, monkeypatch):
+    settings = {"samples": 1, "method": "dmrg", "out": tmp_path / "data.h5"}
+    system, sweeps = Ising.setup(3, 24), []
+    monkeypatch.setattr("solvers.dmrg.descent.heartbeat", lambda: sweeps.append(None))
+    whole = solve(system, samples=1, method="dmrg")
+    needed = len(sweeps)
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr("solvers.dmrg.descent.stop_requested", lambda: len(sweeps) == needed + 3)
+        solve(system, **settings)
+    np.testing.assert_allclose(solve(system, **settings)["energy"], whole["energy"], rtol=1e-11)
+    assert len(sweeps) == 2 * needed
