@@ -15,7 +15,7 @@ SMALLEST_TOLERANCE = 1e-7
 """The rates are in single precision, whose rounding is a tenth of this or less."""
 
 _DIAGNOSTICS = ("autocorrelation_time", "local_energy_variance", "population_bias")
-_RELATIVE_COSTS = {"hybrid": 1, "pair": 20, "rbm": 20, "none": 500}
+_RELATIVE_COSTS = {"hybrid": 1, "pair": 20, "rbm": 20, "none": 1e5}
 
 
 class Qmc(Method):
@@ -52,8 +52,8 @@ class Qmc(Method):
 
     def seconds(self) -> float:
         size = self.system.sites / 50
-        measuring = 0.25 * (1e-5 / self.tolerance) ** 2 * _RELATIVE_COSTS[self.guide]
-        return 0.6 * size * max(size, 1) + measuring * size
+        measuring = 0.35 * (1e-5 / self.tolerance) ** 2 * _RELATIVE_COSTS[self.guide]
+        return 0.8 * size * max(size, 1) + measuring * size
 
     def memory(self, ranks: int = 1) -> int:
         sites = self.system.sites
