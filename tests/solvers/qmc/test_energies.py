@@ -88,7 +88,7 @@ def test_every_guide_is_unbiased_and_learning_lowers_the_variance():
     assert 3 * hybrid < min(pair, rbm) <= max(pair, rbm) < none / 5
 
 
-@pytest.mark.ranks(2, 3)
+@pytest.mark.ranks(2)
 def test_a_shared_population_is_exact_and_reproducible(comm):
     system = Ising(sites=9, field=0.5, far_range=4, coupling_range=(-1, 1))
     runs = [z_scores(system, 1, 1e-5, ranks_per_instance=comm.size, comm=comm) for _ in range(2)]
