@@ -25,8 +25,7 @@ for _module, _names in _ROUTINES.items():
 PLAIN, TRANSPOSED, LOWER, VECTORS = map(ord, "NTLV")
 
 
-@intrinsic(prefer_literal=True)
-def fortran(typing: Any, routine: Any, arguments: Any) -> Any:
+def _fortran(typing: Any, routine: Any, arguments: Any) -> Any:
     """Call `routine` with a tuple of arguments, in the precision of the first array among them."""
     if not isinstance(routine, types.StringLiteral):
         return None
@@ -48,6 +47,9 @@ def fortran(typing: Any, routine: Any, arguments: Any) -> Any:
         builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), pointers)
 
     return types.void(routine, arguments), emit
+
+
+fortran: Any = intrinsic(prefer_literal=True)(_fortran)
 
 
 @njit(cache=True)

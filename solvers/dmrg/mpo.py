@@ -91,10 +91,10 @@ class _Half:
 
     def __init__(self, terms: Terms, order: np.ndarray) -> None:
         position = np.argsort(order).tolist()
-        self.pairs = [
-            (strength, *sorted((position[site], operator) for site, operator in factors))
-            for strength, *factors in terms.pairs
-        ]
+        self.pairs: list[tuple[float, Factor, Factor]] = []
+        for strength, (i, on_i), (j, on_j) in terms.pairs:
+            near, far = sorted([(position[i], on_i), (position[j], on_j)])
+            self.pairs.append((strength, near, far))
         waiting: list[set[Factor]] = [set() for _ in range(len(order) + 1)]
         closing: list[list[tuple[float, Factor, Local]]] = [[] for _ in order]
         for strength, first, (last, operator) in self.pairs:

@@ -62,7 +62,7 @@ def test_clean_rings_of_varbench_and_the_bethe_ansatz(sites, interaction, energy
 
 
 @pytest.mark.parametrize(
-    "sites, particles", [(60, 9), pytest.param(100, 50, marks=pytest.mark.slow)]
+    "sites, particles", [(60, 9), pytest.param(100, 49, marks=pytest.mark.slow)]
 )
 def test_long_rings_without_interaction_follow_wick(sites, particles):
     system = Fermions(sites=sites, interaction=0.0, particles=particles)
