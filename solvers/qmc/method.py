@@ -11,8 +11,8 @@ from solvers.runtime.mpi import Comm
 from solvers.systems import Ising
 
 MOST_SITES = 512
-SMALLEST_TOLERANCE = 1e-7
-"""The rates are in single precision, whose rounding is a tenth of this or less."""
+SMALLEST_TOLERANCE = 2e-7
+"""The rates are in single precision, whose rounding takes up to half of this."""
 
 _DIAGNOSTICS = ("autocorrelation_time", "local_energy_variance", "population_bias")
 _RELATIVE_COSTS = {"hybrid": 1, "pair": 20, "rbm": 20, "none": 1e5}

@@ -20,7 +20,7 @@ from solvers.qmc.ring import Ring
 from solvers.qmc.statistics import Estimate, estimate
 from solvers.runtime.mpi import Comm
 
-ROUNDING = 6e-8
+ROUNDING = 1e-7
 """The error from single-precision rates, as a share of the kinetic energy."""
 _PILOT_GENERATIONS = 8
 _PILOT_FLIPS_PER_SPIN = 2

@@ -109,7 +109,7 @@ def test_a_row_beyond_a_limit_is_not_converged(limit):
 @pytest.mark.parametrize(
     ("system", "settings", "cause"),
     [
-        (SYSTEM, {"tolerance": 1e-10}, "its limit is 1e-07"),
+        (SYSTEM, {"tolerance": 1e-10}, "its limit is 2e-07"),
         (SYSTEM, {"options": {"guide": "jastrow"}}, "hybrid"),
         (SYSTEM, {"wavefunction": True}, "wave ?function"),
         (Ising.setup(3, 513), {}, "at most 512 sites"),
