@@ -13,17 +13,17 @@ def add(stages: Stages) -> None:
     lengths = pick([4, 8], [20, 40, 80], [20, 40, 60, 80])
     repeats = pick(1, 1, 5)
     tests = {
-        length: stages.data("test", length, pick(20, 400, 10_000 if length <= 80 else 1000))
+        length: stages.data("test", length, pick(20, 300, 10_000 if length <= 80 else 1000))
         for length in pick(lengths, [*lengths, 160, 320], [*lengths, 160, 240, 320])
     }
-    rows, copious = pick(40, 2000, 100_000), pick(60, 12_000, 160_000)
+    rows, copious = pick(40, 1500, 100_000), pick(60, 10_000, 160_000)
     data = {
         size: stages.data("train", size, copious if size == small else rows) for size in lengths
     }
     stages.data("profile", small, 1, wavefunction=True)
 
     # Fig. 5: trained and tested at the same size.
-    epochs = {"global-max": pick(1, 5, 30), "dense": pick(1, 10, 30), "periodic": pick(1, 5, 30)}
+    epochs = {"global-max": pick(1, 4, 30), "dense": pick(1, 10, 30), "periodic": pick(1, 4, 30)}
     same_size = {}
     for length in lengths:
         part = data[length].first(rows)
@@ -37,11 +37,12 @@ def add(stages: Stages) -> None:
         stages.score("fig5", extensive, [tests[large]], "extensive")
 
     # Fig. 7: extrapolation, from one size and from two that take turns every five epochs.
-    long: dict[str, Any] = {"epochs": pick(1, 10, 30), "repeats": repeats}
+    long: dict[str, Any] = {"epochs": pick(1, 8, 30), "repeats": repeats}
     base = stages.train("global-max", "base", "50 filters", on=data[small], **long)
     ours = stages.train("periodic", "base", on=data[small], **long)
     models = [base, ours]
-    both = [data[small], data[2 * small].first(pick(20, 1000, 4500))]
+    short = data[small].first(pick(60, 5000, copious))
+    both = [short, data[2 * small].first(pick(20, 1000, 4500))]
     turns = {"on": both, "cycle": pick(1, 5, 5), "epochs": pick(2, 20, 60), "repeats": repeats}
     # Our copy of the paper does not give its other two numbers of filters.
     for filters in pick([4], [20], [20, 50, 100]):
@@ -52,14 +53,14 @@ def add(stages: Stages) -> None:
         if filters != 50:
             name = f"one-{filters}"
             models.append(
-                stages.train("global-max", name, variant, on=data[small], options=options, **long)
+                stages.train("global-max", name, variant, on=short, options=options, **long)
             )
     stages.score("fig7", models, list(tests.values()))
 
     # Fig. 6: transfer to the large size. The longest runs from scratch are those of Fig. 5.
     curve = pick(
         {20: 1},
-        {100: 20, 500: 12},
+        {100: 10, 500: 8},
         {30: 100, 100: 100, 500: 60, 2000: 40, 10_000: 30, 50_000: 30},
     )
     on = data[large]
