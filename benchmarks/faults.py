@@ -33,11 +33,11 @@ from campaign import Campaign
 from solvers import Fermions, Ising
 
 study = Campaign("faults", seed=1)
-study.dataset("dealt", Ising.setup(1, 100), 100_000, method="free-fermion", ranks=2)
-study.dataset("shared", Ising.setup(3, 16), 400, method="ed", ranks_per_instance=2)
-study.dataset("walkers", Ising.setup(3, 16), 12, method="qmc", tolerance=3e-5, ranks_per_instance=2)
-study.dataset("fermions", Fermions(sites=14, interaction=1.0), 1500, method="ed")
-study.dataset("sharded", Ising.setup(3, 14), 30_000, method="ed")
+study.dataset("dealt", Ising.setup(1, 100), 50_000, method="free-fermion", ranks=2)
+study.dataset("shared", Ising.setup(3, 16), 20, method="ed", ranks_per_instance=2)
+study.dataset("walkers", Ising.setup(3, 12), 2, method="qmc", tolerance=1e-4, ranks_per_instance=2)
+study.dataset("fermions", Fermions(sites=14, interaction=1.0), 600, method="ed")
+study.dataset("sharded", Ising.setup(3, 14), 33_000, method="ed")
 """
 FINDINGS = ("unreadable files", "wrong rows", "lost rows", "orphans", "failed runs")
 
@@ -209,7 +209,9 @@ def main():
             os.environ["SLURM_CONF"] = stack.enter_context(cluster.cluster())
             site = loopback_site(home, **patience)
             kinds.append("job")
-        Round(home / "undisturbed", script, site, {}, findings).finish()
+        current = Round(home / "undisturbed", script, site, {}, findings)
+        stack.callback(lambda: current.driver.terminate())
+        current.finish()
         datasets = (home / "undisturbed" / "run" / "datasets").glob("*.h5")
         reference = {path.stem: read(path)[0] for path in datasets}
         plan = [kinds[index % len(kinds)] for index in range(options.kills)]
@@ -217,7 +219,6 @@ def main():
         while plan and not findings["failed runs"]:
             rounds += 1
             current = Round(home / f"round-{rounds:03}", script, site, reference, findings)
-            stack.callback(lambda ended=current: ended.driver.terminate())
             while plan and current.strike(plan[-1], rng):
                 kills[plan.pop()] += 1
                 print(f"round {rounds}: {dict(kills)}", flush=True)

@@ -52,7 +52,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 GresTypes=gpu
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-KillWait=10
+KillWait=30
 MessageTimeout=30
 ReturnToService=2
 CONF
