@@ -2,11 +2,13 @@
 
 import math
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from solvers.dmrg import checkpoint
+from solvers.dmrg.blocks import Basis
 from solvers.dmrg.chain import Chain, Effort, Sweep
 from solvers.dmrg.method import Dmrg
 from solvers.dmrg.mpo import Mpo, Terms
@@ -37,15 +39,23 @@ class Descent:
     sweeps: list[Sweep]
 
     def __init__(
-        self, terms: Terms, order: np.ndarray, method: Dmrg, saved: Path | None = None
+        self,
+        terms: Terms,
+        order: np.ndarray,
+        method: Dmrg,
+        saved: Path | None = None,
+        start: Callable[[Mpo], list[Basis]] | None = None,
     ) -> None:
-        """`saved` names a checkpoint, which is taken up if it exists and written on a stop."""
+        """`saved` names a checkpoint, which is taken up if it exists and written on a stop.
+
+        `start` gives the first bases, in place of the lowest states of every charge.
+        """
         self._terms, self._method, self._saved = terms, method, saved
         mpo, self.sweeps = Mpo(terms, order), []
         if found := checkpoint.load(saved, mpo):
             self.chain, self.sweeps = found
         else:
-            self.chain = Chain(mpo, method.first_states, method.breadth)
+            self.chain = Chain(mpo, method.first_states, start(mpo) if start else method.breadth)
 
     def refine(self, excess: float = math.inf, power: float = 1.0) -> None:
         """Sweep once, towards curing an error of weight ** `power` that is `excess` too large."""

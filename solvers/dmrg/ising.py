@@ -1,7 +1,9 @@
 """Ising labels: refine until the energy has settled."""
 
 import math
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,11 @@ from solvers.dmrg.descent import ENERGY_POWER, Descent
 from solvers.dmrg.method import IsingDmrg
 from solvers.dmrg.models import ising_terms
 from solvers.dmrg.order import folded_order
+from solvers.dmrg.valleys import valley_bases
 from solvers.method import Batch, Labels, Status
+
+_FOLDS = (0, 1 / 2, 1 / 4, 3 / 4, 1 / 8, 5 / 8)
+"""Which site of the first chain, as a share of its length, starts each further chain."""
 
 
 class IsingSolver:
@@ -23,15 +29,36 @@ class IsingSolver:
         return self._method.gather(map(self._solve, couplings, checkpoints), len(batch))
 
     def _solve(self, couplings: np.ndarray, saved: Path | None) -> dict[str, object]:
-        method = self._method
-        descent = Descent(ising_terms(method.system, couplings), self._order, method, saved)
+        """A ring that may be frustrated is folded at other places too, until two results agree.
 
+        A state in the wrong valley converges just as well as the ground state does.
+        """
+        terms, order = ising_terms(self._method.system, couplings), self._order
+        if couplings.min() >= 0:
+            descent = Descent(terms, order, self._method, saved)
+            return _labels(descent, self._converge(descent))
+        results: list[dict[str, Any]] = []
+        for place in _FOLDS:
+            turned = (order + order[int(place * len(order))]) % len(order)
+            descent = Descent(terms, turned, self._method, None if results else saved, valley_bases)
+            if not self._converge(descent):
+                break
+            results = sorted([*results, _labels(descent, True)], key=itemgetter("energy"))
+            lowest, *others = (result["energy"] for result in results)
+            if others and others[0] - lowest <= self._method.tolerance * abs(lowest):
+                return results[0]
+        return _labels(descent, False)
+
+    def _converge(self, descent: Descent) -> bool:
         def excess() -> float:
             if not descent.sweeps:
                 return math.inf
-            return descent.energy_error / (method.tolerance * abs(descent.energy))
+            return descent.energy_error / (self._method.tolerance * abs(descent.energy))
 
         while excess() > 1 and not descent.exhausted:
             descent.refine(excess(), ENERGY_POWER)
-        status = Status.DONE if excess() <= 1 else Status.NOT_CONVERGED
-        return {"status": status, **descent.labels()}
+        return excess() <= 1
+
+
+def _labels(descent: Descent, converged: bool) -> dict[str, object]:
+    return {"status": Status.DONE if converged else Status.NOT_CONVERGED, **descent.labels()}

@@ -66,6 +66,7 @@ class IsingDmrg(Dmrg):
     """The ground-state energy in the sector that is even under a global spin flip."""
 
     default_tolerance: ClassVar[float] = 1e-8
+    checkpoints: ClassVar[bool] = True
 
     system: Ising
     tolerance: float = Field(ge=1e-11, le=0.1)
@@ -82,7 +83,8 @@ class IsingDmrg(Dmrg):
         return min(max(1 << self.cut - 1, 16), 128)
 
     def seconds(self) -> float:
-        return self.system.sites * (6e-3 + 3.3e-10 * self.cut * self._states() ** 3)
+        once = self.system.sites * (6e-3 + 3.3e-10 * self.cut * self._states() ** 3)
+        return once * (3 if self.system.coupling_range[0] < 0 else 1)
 
     def memory(self, ranks: int = 1) -> int:
         states = max(1.2 * self._states(), 2 * self.breadth)

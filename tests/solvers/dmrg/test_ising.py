@@ -57,3 +57,21 @@ def test_a_stopped_instance_resumes_where_it_was(tmp_path, monkeypatch):
         solve(system, **settings)
     np.testing.assert_allclose(solve(system, **settings)["energy"], whole["energy"], rtol=1e-11)
     assert len(sweeps) == 2 * needed
+
+
+def classical_energy(near, far):
+    """The lowest energy at zero field for d = 2, by a transfer matrix in (min, +)."""
+    pairs = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
+    best = np.where(np.eye(4), 0, np.inf)
+    for j, k in zip(near, far, strict=True):
+        step = [[-a * (j * b + k * d) if b == c else np.inf for c, d in pairs] for a, b in pairs]
+        best = (best[:, :, None] + np.array(step)).min(axis=1)
+    return best.diagonal().min()
+
+
+def test_a_long_frustrated_ring_ends_in_the_lowest_valley():
+    system = Ising(sites=80, field=0.01, far_range=2, coupling_range=(-1, 1))
+    found = solve(system, samples=3, method="dmrg")
+    classical = np.array(list(map(classical_energy, found["couplings"], found["far_couplings"])))
+    assert (found["energy"] < classical).all()
+    assert (found["energy"] > classical - system.sites * system.field).all()
