@@ -14,6 +14,8 @@ from solvers.datasets.reader import Dataset
 from solvers.runtime.errors import QuenchedError
 from training.model_file import is_model, read_card
 
+_MEASURES = ("mean", "std", "min", "max")
+
 
 def inspect(
     path: str | os.PathLike[str], plot: str | os.PathLike[str] | None = None, row: int = 0
@@ -55,8 +57,7 @@ def _summary(dataset: Dataset) -> dict[str, Any]:
 
 def _spread(values: np.ndarray) -> dict[str, float]:
     known = values[np.isfinite(values) if values.dtype.kind == "f" else values >= 0]
-    measures = {"mean": np.mean, "std": np.std, "min": np.min, "max": np.max}
-    return {name: float(measure(known)) for name, measure in measures.items() if known.size}
+    return {name: float(getattr(known, name)()) for name in _MEASURES if known.size}
 
 
 def as_text(summary: Mapping[str, Any]) -> str:

@@ -20,7 +20,6 @@ _SHORTEST = 20.0  # seconds; a shorter job would spend too much of its time star
 _LONGEST = 1800.0  # short enough to even out the cores at the end of a campaign
 _MOST_SHARDS = 2000  # unless the walltime needs more
 _SMALL_SITE = 64  # cores; above this, one launch per core would burden the scheduler
-_CHECKPOINTING = frozenset({"qmc"})
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def _ranks_per_instance(method: Method, capacity: Capacity, least: int) -> int:
             f"{ranks}, and the site can give that job {has}"
         )
     limit = capacity.seconds("solver")
-    if method.name in _CHECKPOINTING:
+    if method.checkpoints:
         return roomy[0]
     if method.seconds() / roomy[-1] > limit:
         raise QuenchedError(

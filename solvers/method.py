@@ -71,6 +71,8 @@ class Method(Spec):
     default_tolerance: ClassVar[float]
     distributed: ClassVar[bool] = False
     """Whether several ranks can share one instance."""
+    checkpoints: ClassVar[bool] = False
+    """Whether an interrupted instance goes on from where it stopped."""
     limits: ClassVar[frozenset[str]] = frozenset()
     """Options that only bound the effort: they may change when a dataset is resumed."""
 

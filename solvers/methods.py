@@ -31,7 +31,10 @@ def automatic(system: System, wavefunction: bool = False) -> str:
     if isinstance(system, Ising):
         if not system.far_range:
             return "free-fermion"
-        return "ed" if system.sites <= _MOST_ISING_ED_SITES else "qmc"
+        if system.sites <= _MOST_ISING_ED_SITES:
+            return "ed"
+        narrow = system.far_range == 2 and system.coupling_range[0] >= 0
+        return "dmrg" if narrow else "qmc"
     if isinstance(system, Fermions):
         states = math.comb(system.sites, system.sectors[0])
         return "ed" if wavefunction or states <= _MOST_FERMION_ED_STATES else "dmrg"

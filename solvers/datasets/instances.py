@@ -46,7 +46,7 @@ class Instances:
         if self.arrays is None:
             return self.system.draw(self.seed, *rows.indices(self.samples)[:2])
         return {
-            name: np.require(self.arrays[name][rows], np.float64, "CWE")
+            name: np.require(self.arrays[name][rows], np.float64, ["C", "W", "E"])
             for name in self.system.input_names
         }
 

@@ -24,6 +24,7 @@ class Qmc(Method):
     name: ClassVar[str] = "qmc"
     default_tolerance: ClassVar[float] = 1e-5
     distributed: ClassVar[bool] = True
+    checkpoints: ClassVar[bool] = True
     limits: ClassVar[frozenset[str]] = frozenset({"max_walkers", "max_flips"})
 
     system: Ising

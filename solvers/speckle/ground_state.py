@@ -75,8 +75,8 @@ def _bracket(
     """Bounds on the lowest eigenvalue, which is expected within `margin` of `guess`."""
     band, potential, factors, state, work = grid
     state[:] = 1.0
-    lower, upper = potential.min() - 1.0, np.inf
-    ceiling = potential.mean()  # the energy of a flat state, and later the lowest failed shift
+    lower, upper = float(potential.min()) - 1.0, np.inf
+    ceiling = float(potential.mean())  # a flat state's energy, and later the lowest failed shift
     shift = max(lower, min(guess, ceiling) - margin)
     for _ in range(_MOST_FACTORISATIONS):
         if factorise(band, potential, shift, factors):

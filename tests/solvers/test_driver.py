@@ -147,6 +147,7 @@ def test_ranks_per_instance_follow_from_memory():
     [
         (Ising.setup(2, sites=1000), "free-fermion"),
         (Ising.setup(3, sites=22), "ed"),
+        (Ising.setup(3, sites=50), "dmrg"),
         (Ising.setup(4, sites=50), "qmc"),
         (Speckle(length=20), "finite-difference"),
         (Fermions(sites=18, interaction=2), "ed"),
