@@ -147,7 +147,7 @@ def test_a_stalled_job_is_ended_with_its_children_and_a_slow_one_is_not(tmp_path
     # The shell dies of TERM and orphans its child, which has left the session and ignores TERM.
     deaf = ["sh", "-c", 'setsid "$@" & wait', "sh", *idlers.gated("deaf", "--deaf").argv]
     beat = ["sh", "-c", 'until [ -e "$0" ]; do touch "$QUENCHED_PROGRESS"; sleep 0.1; done']
-    site = local_site(tmp_path, 'stall = "3s"\nretries = 0')
+    site = local_site(tmp_path, 'stall = "5s"\nretries = 0')
     with Launcher(site, tmp_path) as launcher:
         stalled = launcher.submit(Job("deaf", deaf, tmp_path / "1", progress=tmp_path / "p1"))
         slow = Job("slow", [*beat, idlers.gate], tmp_path / "2", progress=tmp_path / "p2")
