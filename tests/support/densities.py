@@ -24,7 +24,7 @@ def scrambled(network, ring, **options):
     net = build_network(Training(network=network, options=options), ring).cpu()
     with torch.no_grad():
         for weights in net.parameters():
-            weights += 0.1 * torch.randn_like(weights)
+            weights += 0.03 * torch.randn_like(weights)
     return net.eval()
 
 

@@ -77,7 +77,8 @@ class PeriodicCorrelator(Network):
             hidden = hidden + silu(layer(hidden))
         smooth, exponent, plain, shifted, rigid = self.last(hidden).unbind(-1)
         wave = plain + shifted * features[..., 2 * _END] + rigid * features[..., 2 * _END + 1]
-        decay = (-2 * exponent.exp() * (ring.chord / _PIVOT).log()).exp()
+        # κ stays between 0 and 2, so that no density can make the power overflow.
+        decay = (-2 * (1 + exponent.tanh()) * (ring.chord / _PIVOT).log()).exp()
         return _FREE_AMPLITUDE * (smooth / ring.chord**2 + wave * decay / _PIVOT)
 
     def _invariants(self, features: Tensor) -> Tensor:
