@@ -16,7 +16,7 @@ def test_the_smoke_run_draws_every_figure_and_measures_every_claim(tmp_path):
     report = run.directory.report.read_text()
     assert {"fig1", "fig2", "fig3"} <= {file.stem for file in run.directory.figures.iterdir()}
     assert "not measured" not in report
-    assert "failed" not in report
+    assert "The report&#39;s" not in report  # how the page tells of a section that failed
     assert "mean of the weak-disorder labels" in report
     assert run.results(part="structured", variant="plain")[0]["degenerate_rows"] >= 2
 

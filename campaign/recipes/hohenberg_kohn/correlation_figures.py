@@ -78,7 +78,8 @@ def _scatter(run: Run, axes: Axes, rows: list[Row]) -> None:
         for row in (r for r in rows if r["variant"] == source and source != "periodic"):
             model, density = found.path(run, row["model"]), exact[0].diagonal()
             predicted = training.predict(model, {"density": density})["density_correlations"]
-            style = _style(index) | {"markersize": 2, "label": _SOURCES[source]}
+            style = _style(index)
+            style.update(markersize=2, label=_SOURCES[source])
             axes.plot(pairs(connected(exact[0])), pairs(connected(predicted[0])), **style)
     axes.axline((0, 0), slope=1, color="0.5", linewidth=0.7, zorder=0)
     axes.set(title=f"U = {rows[0]['interaction']:g}", xlabel="exact", ylabel="predicted")

@@ -79,7 +79,8 @@ class Rings:
         """What K is fitted on. No network is trained on these."""
         sizes = self._scale(smoke=[10, 14], workstation=[18, 30, 50], paper=[18, 22, 30, 38, 50])
         for sites in sizes:
-            ring, labels = self._ring(sites), self._labels("clean", sites) | {"tolerance": 1e-5}
+            ring, labels = self._ring(sites), self._labels("clean", sites)
+            labels["tolerance"] = 1e-5
             self._study.structured(
                 name("clean", sites, self._interaction), ring, ["zero"], **labels
             )

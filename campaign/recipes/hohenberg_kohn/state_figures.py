@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -65,7 +65,8 @@ def _histograms(run: Run, axes: Axes, rows: list[Row]) -> None:
         plain = row["variant"] == "plain"
         if row["size"] == 8 or (not plain and row["size"] in (7, 11, 12, 14)):
             values = found.points(run, row).clip(_BINS[0])
-            style = {"color": "k", "linestyle": ":"} if plain else {"label": f"N = {row['size']}"}
+            label = f"N = {row['size']}"
+            style: dict[str, Any] = {"color": "k", "linestyle": ":"} if plain else {"label": label}
             axes.stairs(np.histogram(values, _BINS)[0] / len(values), _BINS, **style)
     axes.set(xscale="log", yscale="log", xlabel="infidelity", ylabel="share of the rows")
 

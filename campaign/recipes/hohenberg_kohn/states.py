@@ -22,10 +22,10 @@ def name(role: str, sites: float | None, interaction: float) -> str:
 def add(study: Campaign) -> None:
     scale = study.by_scale
     sizes = scale(smoke=[8], workstation=list(range(7, 15)), paper=list(range(7, 15)))
-    for interaction in scale(smoke=[CRITICAL], workstation=[1, 2, 4], paper=[1, 2, 4]):
+    for interaction in scale(smoke=[CRITICAL], workstation=[1.0, 2, 4], paper=[1.0, 2, 4]):
         for sites in sizes:
             _ring(study, Fermions(sites=sites, interaction=interaction), sites == sizes[-1])
-    for interaction in scale(smoke=[CRITICAL], workstation=[1, 2], paper=[0.5, 1, 1.5, 2]):
+    for interaction in scale(smoke=[CRITICAL], workstation=[1.0, 2], paper=[0.5, 1, 1.5, 2]):
         # Odd particle numbers only: a doublet's response is not linear.
         for sites in scale(smoke=[6, 10], workstation=[10, 14, 18, 22], paper=[10, 14, 18, 22, 26]):
             ring = Fermions(sites=sites, interaction=interaction)
