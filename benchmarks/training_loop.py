@@ -21,10 +21,10 @@ from training import Training, train
 from training.model import build_network
 
 CASES = [
-    ("periodic", Ising.setup(2, 20), 2000, 6),
-    ("dense", Ising.setup(2, 20), 2000, 12),
-    ("global-average", Ising.setup(2, 20), 2000, 6),
-    ("global-max", Speckle(length=20), 320, 4),
+    ("periodic", Ising.setup(2, 20), 2000, 10),
+    ("dense", Ising.setup(2, 20), 2000, 20),
+    ("global-average", Ising.setup(2, 20), 2000, 10),
+    ("global-max", Speckle(length=20), 160, 10),
 ]
 
 
@@ -69,21 +69,20 @@ def measure(folder, name, system, rows, epochs):
     network.calibrate(descriptors, targets, system)
     shared = (descriptors, targets, spec.entry(system.kind).batch_size, epochs)
 
-    def ours(optimizer):
-        train(data, folder / "model", network=name, epochs=epochs, optimizer=optimizer).unlink()
+    def ours():
+        train(data, folder / "model", network=name, epochs=epochs, optimizer="adam").unlink()
 
-    adam = cpu_seconds(lambda: ours("adam"), 2)
-    shampoo = cpu_seconds(lambda: ours("shampoo"), 1)
+    adam = cpu_seconds(ours, 2)
     same = cpu_seconds(lambda: plain_loop(network, lambda x: network(x, system), *shared), 2)
     stock = layers and cpu_seconds(lambda: plain_loop(layers, layers, *shared), 2) / adam
     per_row = 1e6 / (rows * epochs)
-    return name, system.kind, adam * per_row, same / adam, stock or "", shampoo * per_row
+    return name, system.kind, adam * per_row, same / adam, stock or ""
 
 
 def main():
     torch.set_num_threads(1)
     heading = ["Network", "System", "Ours, µs per row and epoch", "Plain loop, our module / ours"]
-    heading += ["Plain loop, stock layers / ours", "Ours with Shampoo, µs"]
+    heading += ["Plain loop, stock layers / ours"]
     with tempfile.TemporaryDirectory() as folder:
         print_table(heading, (measure(Path(folder), *case) for case in CASES))
 

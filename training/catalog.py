@@ -78,17 +78,17 @@ NETWORKS: dict[str, dict[str, Entry]] = {
     "global-max": {
         "ising": Entry("paper:GlobalMax", o.global_max, lambda s: 2e-6 * s.width),
         "speckle": Entry(
-            "paper:GlobalMax", o.global_max, lambda s: 1.2e-6 * s.width, batch_size=32
+            "paper:GlobalMax", o.global_max, lambda s: 1.8e-6 * s.width, batch_size=32
         ),
     },
     "global-average": {
-        "ising": Entry("paper:GlobalAverage", o.global_average, lambda s: 4e-6 * s.width),
+        "ising": Entry("paper:GlobalAverage", o.global_average, lambda s: 6e-6 * s.width),
         "speckle": Entry(
             "paper:GlobalAverage", o.global_average, lambda s: 1.5e-6 * s.width, batch_size=32
         ),
     },
     "extensive": {
-        kind: Entry("paper:Extensive", o.extensive, lambda s: 8e-6 * s.width)
+        kind: Entry("paper:Extensive", o.extensive, lambda s: 1.4e-5 * s.width)
         for kind in ("ising", "speckle")
     },
     "wavefunction": {

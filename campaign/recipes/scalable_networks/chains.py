@@ -17,19 +17,21 @@ def add(stages: Stages) -> None:
 def _signed(stages: Stages) -> None:
     pick = stages.pick
     small, large = pick((6, 10), (20, 100), (20, 100))
-    sizes = pick([6, 10], [20, 40, 100], [10, 20, 40, 60, 80, 100])
+    sizes = pick([6, 10], [20, 100], [10, 20, 40, 60, 80, 100])
     tests = {size: stages.data("test", size, pick(20, 1000, 10_000)) for size in sizes}
     data = {size: stages.data("train", size, pick(60, 5000, 30_000)) for size in sizes}
 
     # Fig. 8: trained and tested at the same size.
     same_size = {}
     for size in sizes:
-        settings: dict[str, Any] = {
-            "on": data[size],
-            "epochs": pick(1, 12 if size == small else 5, 60),
-            "repeats": pick(1, 2 if size == small else 1, 5),
+        epochs = pick(1, 12 if size == small else 5, 60)
+        twice = ("global-average", "periodic") if size == small else ()
+        same_size[size] = {
+            net: stages.train(
+                net, size, on=data[size], epochs=epochs, repeats=pick(1, 1 + (net in twice), 5)
+            )
+            for net in _NETWORKS
         }
-        same_size[size] = {net: stages.train(net, size, **settings) for net in _NETWORKS}
         stages.score("fig8", list(same_size[size].values()), [tests[size]], size)
 
     # Fig. 9: transfer to the large size. The 30 instances are used with default settings.

@@ -60,7 +60,7 @@ def add(stages: Stages) -> None:
     # Fig. 6: transfer to the large size. The longest runs from scratch are those of Fig. 5.
     curve = pick(
         {20: 1},
-        {100: 10, 500: 8},
+        {100: 5, 500: 8},
         {30: 100, 100: 100, 500: 60, 2000: 40, 10_000: 30, 50_000: 30},
     )
     on = data[large]
