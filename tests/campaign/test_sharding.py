@@ -74,7 +74,7 @@ def test_an_instance_too_large_for_a_node_spans_several(tmp_path):
         if choose(ring, "ed").memory() > 64 * 2**30
     )
     phases, capacity = jobs_of(cluster, system, samples=1, method="ed")
-    assert capacity.claim(phases[0][0]).nodes > 1
+    assert len(capacity.claim(phases[0][0]).rooms) > 1
 
 
 def test_what_can_never_fit_is_refused_with_the_cause(tmp_path, cluster):
@@ -85,7 +85,7 @@ def test_what_can_never_fit_is_refused_with_the_cause(tmp_path, cluster):
     )
     with pytest.raises(QuenchedError, match=r"cannot be resumed, and the walltime"):
         jobs_of(brief, Ising.setup(3, 29), samples=1, method="ed")
-    phases, _ = jobs_of(brief, Ising.setup(3, 200), samples=1, method="qmc", tolerance=1e-7)
+    phases, _ = jobs_of(brief, Ising.setup(3, 200), samples=1, method="qmc", tolerance=2e-7)
     assert phases[0][0].seconds > 60  # it checkpoints, so it may take many blocks
 
 
