@@ -7,12 +7,15 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from solvers.datasets.blocks import RowSet
 from solvers.method import Method
 from solvers.runtime import memory
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import Comm, Serial, ranks_on_node
 
 _BATCH_SECONDS = 0.5
+_MOST_BATCHES_PER_SECOND = 2000
+"""Of a whole job, since each costs the shared file system several small writes."""
 _WORTH_SHARING_SECONDS = 2.0
 _MOST_RANKS_ADVISED = 1 << 20
 
@@ -71,12 +74,13 @@ def groups_of(size: int, comm: Comm) -> Iterator[Comm]:
     group.Free()
 
 
-def share(rows: np.ndarray, method: Method, most: int, group: int, groups: int) -> list[np.ndarray]:
+def share(rows: RowSet, method: Method, most: int, group: int, groups: int) -> list[np.ndarray]:
     """This group's batches of at most `most` rows, each short enough that little is ever lost.
 
     Batches go round the groups in turn, so a trend in cost along the rows is shared evenly.
     """
-    length = max(1, min(most, int(_BATCH_SECONDS / max(method.seconds(), 1e-9))))
+    seconds = max(_BATCH_SECONDS, groups / _MOST_BATCHES_PER_SECOND)
+    length = max(1, min(most, int(seconds / max(method.seconds(), 1e-9))))
     count = min(len(rows), groups * -(-len(rows) // (groups * length)))
     return [
         rows[len(rows) * turn // count : len(rows) * (turn + 1) // count]

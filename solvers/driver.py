@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from solvers import dealing
-from solvers.datasets.blocks import BLOCK_BYTES, runs
+from solvers.datasets.blocks import BLOCK_BYTES, RowSet, runs
 from solvers.datasets.columns import Status
 from solvers.datasets.header import Header
 from solvers.datasets.instances import Instances, Source, given_instances
@@ -130,7 +130,7 @@ class _Job:
 
         solver = self.method.solver(self.group)
         with aborting(self.comm):
-            self._work(solver, np.arange(header.first_row, header.rows.stop), keep)
+            self._work(solver, RowSet([header.rows]), keep)
         if self.comm.size > 1:
             mine = np.concatenate(solved)
             for name, values in results.items():
@@ -146,9 +146,8 @@ class _Job:
         with locked(path, comm):
             solver = None
             if not on_root(comm, path.exists):
-                solver = self.method.solver(
-                    self.group
-                )  # a missing library is reported before a file is made
+                # A missing library is reported before a file is made.
+                solver = self.method.solver(self.group)
                 on_root(comm, lambda: shutil.rmtree(checkpoints, ignore_errors=True))
             pending = pending_rows(path, self.header, self.instances, comm)
             if len(pending):
@@ -157,22 +156,22 @@ class _Job:
 
                     def keep(batch: Batch, labels: Labels) -> None:
                         writer.write(batch.rows - first, batch.inputs, labels, labels["status"])
-                        batch.discard_checkpoints()
+                        if self.method.checkpoints:
+                            batch.discard_checkpoints()
 
                     on_root(comm, lambda: checkpoints.mkdir(exist_ok=True))
                     self._work(solver, pending, keep, checkpoints)
             comm.Barrier()
             with together(comm):
                 dataset = Dataset(path)
-            status = on_root(comm, dataset.status)
-            if not status.all():
+            if not on_root(comm, lambda: dataset.status().all()):
                 raise Interrupted(f"stopped on request; the same command finishes {path}")
             on_root(comm, lambda: shutil.rmtree(checkpoints, ignore_errors=True))
-        self._check_converged(status)
+        on_root(comm, lambda: self._check_converged(dataset.status()))
         return dataset
 
     def _work(
-        self, solver: Solver, rows: np.ndarray, keep: Keep, checkpoints: Path | None = None
+        self, solver: Solver, rows: RowSet, keep: Keep, checkpoints: Path | None = None
     ) -> None:
         """Solve this group's share of `rows`, until it is done or a stop is requested."""
         comm, group, total = self.comm, self.group, self.header.samples

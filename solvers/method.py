@@ -52,9 +52,8 @@ class Batch:
         return self.checkpoints / f"row-{self.rows[index]}.npz"
 
     def discard_checkpoints(self) -> None:
-        if self.checkpoints and any(self.checkpoints.iterdir()):
-            for path in filter(None, map(self.checkpoint, range(len(self)))):
-                path.unlink(missing_ok=True)
+        for path in filter(None, map(self.checkpoint, range(len(self)))):
+            path.unlink(missing_ok=True)
 
 
 Solver: TypeAlias = Callable[[Batch], Labels]

@@ -37,6 +37,8 @@ class Entry:
     steps: int = 1500
     batch_size: int = 64
     learning_rate: float = 4e-3
+    refining: float = 0.1
+    """The share of `learning_rate` in a transfer to another size of the same system."""
     optimizer: str = "shampoo"
     row_bytes: Callable[[Any], int] = lambda s: (4 if s.kind == "speckle" else 160) * s.width
     """A row's descriptors and targets, for planning."""
@@ -78,7 +80,12 @@ NETWORKS: dict[str, dict[str, Entry]] = {
     "global-max": {
         "ising": Entry("paper:GlobalMax", o.global_max, lambda s: 2e-6 * s.width),
         "speckle": Entry(
-            "paper:GlobalMax", o.global_max, lambda s: 1.8e-6 * s.width, batch_size=32
+            "paper:GlobalMax",
+            o.global_max,
+            lambda s: 1.8e-6 * s.width,
+            batch_size=32,
+            # On a longer ring its filters peak in different wells, and have much to relearn.
+            refining=1.0,
         ),
     },
     "global-average": {

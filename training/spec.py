@@ -165,7 +165,7 @@ class Training(Spec):
                 f"{epochs} epochs in cycles of {self.cycle} never reach the last of the "
                 f"{len(systems)} datasets"
             )
-        caution = 0.1 * min(1, sum(counts) / 200) if refining else 1
+        caution = entry.refining * min(1, sum(counts) / 200) if refining else 1
         filled: Mapping[str, Any] = {
             "network": self.name(systems[0].kind),
             "task": entry.task,

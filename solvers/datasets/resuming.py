@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from solvers.datasets import hashing
-from solvers.datasets.blocks import blocks
+from solvers.datasets.blocks import RowSet, blocks, runs
 from solvers.datasets.columns import Status
 from solvers.datasets.header import Header
 from solvers.datasets.instances import Instances
@@ -18,24 +18,33 @@ from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import Comm, on_root, together
 
 
-def pending_rows(path: Path, header: Header, instances: Instances, comm: Comm) -> np.ndarray:
+def pending_rows(path: Path, header: Header, instances: Instances, comm: Comm) -> RowSet:
     """Create or enlarge the dataset as needed, and return the instances that it lacks."""
-    on_root(comm, lambda: _prepare(path, header, instances))
+    if on_root(comm, lambda: _prepare(path, header, instances)):
+        return RowSet([header.rows])
     with together(comm):
         dataset = Dataset(path)
     with dataset:
-        pending = on_root(comm, lambda: dataset.status() == Status.PENDING)
-        damaged = np.empty(0, int) if pending.all() else dataset.damaged(comm)
-    if len(damaged) and comm.rank == 0:
-        print(f"{path}: {len(damaged)} rows are corrupt and will be redone", file=sys.stderr)
+        damaged = dataset.damaged(comm)
+        return on_root(comm, lambda: _lacking(dataset, damaged))
+
+
+def _lacking(dataset: Dataset, damaged: np.ndarray) -> RowSet:
+    if len(damaged):
+        print(
+            f"{dataset.path}: {len(damaged)} rows are corrupt and will be redone", file=sys.stderr
+        )
+    pending = dataset.status() == Status.PENDING
     pending[damaged] = True
-    return header.first_row + np.flatnonzero(pending)
+    rows = dataset.header.first_row + np.flatnonzero(pending)
+    return RowSet(stretch for _, stretch in runs(rows))
 
 
-def _prepare(path: Path, header: Header, instances: Instances) -> None:
+def _prepare(path: Path, header: Header, instances: Instances) -> bool:
+    """Make the file fit `header`. Returns whether it is new."""
     if not path.exists():
         rebuild(path, header, [])
-        return
+        return True
     with Dataset(path) as dataset:
         stored = dataset.header
         refuse_mixing(dataset, header)
@@ -48,6 +57,7 @@ def _prepare(path: Path, header: Header, instances: Instances) -> None:
             _refuse_other_inputs(dataset, instances)
     if stored.rows != header.rows or stored.limits != header.limits:
         rebuild(path, header, [path])
+    return False
 
 
 def _refuse_other_inputs(dataset: Dataset, instances: Instances) -> None:

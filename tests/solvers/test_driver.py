@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from solvers import Dataset, Fermions, Ising, QuenchedError, Speckle, dealing, methods, solve
 from solvers.datasets import Status
+from solvers.datasets.blocks import RowSet, runs
 from solvers.free_fermion.method import FreeFermion
 from solvers.runtime.errors import NotConverged
 from solvers.runtime.mpi import Serial, on_root
@@ -125,12 +126,21 @@ def test_only_torn_and_new_rows_are_solved_again(limited, tmp_path):
 
 @given(st.integers(1, 300), st.integers(1, 40), st.integers(1, 7))
 def test_groups_share_all_rows_evenly(count, most, groups):
-    method, rows = methods.choose(RING), 3 * np.arange(count)
-    shares = [dealing.share(rows, method, most, group, groups) for group in range(groups)]
+    method, rows = methods.choose(RING), 3 * np.arange(count) // 2 + 5
+    pending = RowSet(stretch for _, stretch in runs(rows))
+    shares = [dealing.share(pending, method, most, group, groups) for group in range(groups)]
     batches = [batch for share in shares for batch in share]
     assert np.array_equal(np.sort(np.concatenate(batches)), rows)
     assert 1 <= min(map(len, batches)) <= max(map(len, batches)) <= most
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
+
+
+def test_a_rank_of_a_huge_job_holds_only_its_own_rows():
+    method, groups = methods.choose(Ising.setup(3, sites=22)), 100_000
+    batches = dealing.share(RowSet([range(7, 10**10 + 7)]), method, 1000, groups - 1, groups)
+    assert sum(map(len, batches)) == pytest.approx(10**10 / groups, rel=0.01)
+    assert batches[-1][-1] == 10**10 + 6
+    assert groups / (len(batches[0]) * method.seconds()) < 2100  # batches written per second
 
 
 def test_ranks_per_instance_follow_from_memory():

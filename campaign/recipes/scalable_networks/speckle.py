@@ -60,16 +60,16 @@ def add(stages: Stages) -> None:
     # Fig. 6: transfer to the large size. The longest runs from scratch are those of Fig. 5.
     curve = pick(
         {20: 1},
-        {100: 5, 500: 8},
+        {100: 8, 500: 12},
         {30: 100, 100: 100, 500: 60, 2000: 40, 10_000: 30, 50_000: 30},
     )
     on = data[large]
     models = [
-        *stages.curve("global-max", on, curve, base),
-        *stages.curve("global-max", on, curve, base, freeze_convolutions=True),
-        *stages.curve("global-max", on, curve, repeats=repeats),
-        *stages.curve("periodic", on, curve, ours),
-        *stages.curve("periodic", on, curve, repeats=repeats),
+        *stages.curve("global-max", on, curve, base, batch_size=16),
+        *stages.curve("global-max", on, curve, base, freeze_convolutions=True, batch_size=16),
+        *stages.curve("global-max", on, curve, repeats=repeats, batch_size=16),
+        *stages.curve("periodic", on, curve, ours, batch_size=16),
+        *stages.curve("periodic", on, curve, repeats=repeats, batch_size=16),
         same_size[large][0],
         same_size[large][2],
     ]
