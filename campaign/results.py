@@ -22,6 +22,15 @@ Row = dict[str, Any]
 Key = str | Callable[[Row], Any]
 
 
+class NotMeasured(Exception):
+    """The run has no such result, at this scale or not yet."""
+
+
+def missed(row: Row) -> float:
+    """1 − R², kept above zero for a logarithmic axis."""
+    return max(1 - row["r2"], 1e-12) if row.get("r2") is not None else math.nan
+
+
 @dataclass(frozen=True)
 class Series:
     """Means over repeats, sorted by x. `error` is that of the mean, and NaN for one repeat."""

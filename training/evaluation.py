@@ -24,6 +24,8 @@ def evaluate(
 
     With `points`, each result also has the values of that many rows, for a scatter plot.
     """
+    if not paths(model) or not paths(data):
+        raise QuenchedError("an evaluation needs at least one model and one dataset")
     with ExitStack() as stack:
         models = [(path, Model.load(path)) for path in paths(model)]
         datasets = [stack.enter_context(Dataset(path)) for path in paths(data)]

@@ -38,8 +38,8 @@ def bethe_parameter(interaction: float, hopping: float = 1.0) -> float:
     >>> bethe_parameter(0.0), round(bethe_parameter(1.0), 12), bethe_parameter(2.0)
     (1.0, 0.75, 0.5)
     """
-    if not -2 < interaction / hopping <= 2:
-        raise QuenchedError(f"the ring is no Luttinger liquid at U/t = {interaction / hopping:g}")
+    if not -2 * hopping < interaction <= 2 * hopping:
+        raise QuenchedError(f"the ring is no Luttinger liquid at U = {interaction}, t = {hopping}")
     return math.pi / (2 * math.acos(-interaction / (2 * hopping)))
 
 

@@ -175,7 +175,7 @@ class Training(Spec):
             "learning_rate": self.learning_rate or entry.learning_rate * caution,
             "optimizer": self.optimizer or entry.optimizer,
             # The last gains come as the learning rate runs out, so stopping must not be hasty.
-            "patience": self.patience or max(10, epochs // 2),
+            "patience": self.patience or max(10, epochs // 2, 2 * (self.cycle or 0) * len(systems)),
             "rows": tuple(counts),
         }
         return self.model_copy(update=filled)

@@ -17,10 +17,14 @@ _COMMANDS = (
     *(data.solve, data.merge, data.import_, data.inspect),
     *(models.train, models.evaluate, models.predict),
 )
+_ON_ONE_RANK = ("status", "report", "inspect", "evaluate", "predict")
 
 
 def main() -> None:
     mpi.one_thread_per_rank()
+    words = sys.argv[1:] or ["--help"]
+    if words[0] in _ON_ONE_RANK and not mpi.alone():
+        return
     app = typer.Typer(
         help="Label disordered quantum systems, learn from the labels, and extrapolate in size.",
         add_completion=False,
@@ -31,7 +35,7 @@ def main() -> None:
         app.command(command.__name__.rstrip("_"))(command)
     with plain_errors():
         # Not standalone, so that a mistyped flag is reported once for all ranks too.
-        code = app(sys.argv[1:] or ["--help"], prog_name="quenched", standalone_mode=False)
+        code = app(words, prog_name="quenched", standalone_mode=False)
     sys.exit(code)
 
 

@@ -123,8 +123,6 @@ def inspect(
     """Show what a dataset or a model holds, and check a dataset's rows."""
     from campaign import inspection
 
-    if mpi.launched()[1] > 0:
-        return
     summary = inspection.inspect(path, plot, row)
     print(json.dumps(summary, indent=2) if as_json else inspection.as_text(summary))
     if summary.get("corrupt_rows"):

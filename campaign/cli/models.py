@@ -100,8 +100,6 @@ def evaluate(
     ] = 0,
 ) -> None:
     """Measure a model on datasets that it was not trained on."""
-    if mpi.launched()[1] > 0:
-        return
     import training
     from solvers.runtime.files import replacing
     from training.prediction import refuse_replacing
@@ -125,8 +123,6 @@ def predict(
     ] = False,
 ) -> None:
     """Predict for your own instances, at any size that the model accepts."""
-    if mpi.launched()[1] > 0:
-        return
     import training
 
     prediction = training.predict(model, input, out, full=full)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from campaign.report.page import Page
-from campaign.results import Row, Run
+from campaign.results import Row, Run, missed
 from campaign.text import r2_text
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def r2_axis(axes: Axes) -> None:
     axes.set_yscale("log")
     low, high = axes.get_ylim()
     axes.set_ylim(10 ** math.ceil(math.log10(high)), 10 ** math.floor(math.log10(low)))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda missed, _: f"{1 - missed:.12g}"))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{1 - value:.12g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.set_ylabel("R²")
     axes.grid(axis="y", alpha=0.3)
@@ -53,7 +53,7 @@ def _against_size(run: Run, page: Page, rows: list[Row]) -> None:
         for model in shown:
             trained_on = next(row["trained_on"] for row in rows if row["model"] == model)
             label = _literal(f"{model} (size {trained_on})")
-            page.curve(axes, run.series("size", _missed, model=model), label)
+            page.curve(axes, run.series("size", missed, model=model), label)
         if noisy:
             axes.plot(*zip(*noisy, strict=True), "k_", markersize=14)
         _counting_axis(axes, [row["size"] for row in rows], "size of the test instances")
@@ -69,7 +69,7 @@ def _against_rows(run: Run, page: Page, rows: list[Row]) -> None:
         axes,
     ):
         for curve, dataset in shown:
-            series = run.series("training_rows", _missed, curve=curve, dataset=dataset)
+            series = run.series("training_rows", missed, curve=curve, dataset=dataset)
             page.curve(axes, series, _literal(f"{curve} on {dataset}"))
         _counting_axis(axes, [row["training_rows"] for row in rows], "training instances")
         r2_axis(axes)
@@ -138,11 +138,7 @@ def _plain_ticks(axis: Any, text: Callable[[float], str]) -> None:
 
 def _noise_is_in_view(row: Row) -> bool:
     ceiling = row.get("r2_ceiling")
-    return ceiling is not None and 1 - ceiling > 0.01 * _missed(row)
-
-
-def _missed(row: Row) -> float:
-    return max(1 - row["r2"], 1e-12) if row.get("r2") is not None else math.nan
+    return ceiling is not None and 1 - ceiling > 0.01 * missed(row)
 
 
 def _first(items: list[Any], most: int, plural: str) -> tuple[list[Any], str]:

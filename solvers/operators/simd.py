@@ -20,7 +20,9 @@ intrinsic: Any = extending.intrinsic  # callers omit the typing context, which m
 _INDEX = ir.IntType(32)
 
 
-class _Pack(types.Type):
+class Pack(types.Type):
+    """The numba type of `width` numbers in registers."""
+
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
         super().__init__(name=f"Pack({dtype}, {width})")
@@ -31,13 +33,14 @@ class _Pack(types.Type):
         return ir.VectorType(element, self.width)
 
 
-@register_model(_Pack)
+@register_model(Pack)
 class _PackModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, pack: _Pack) -> None:
+    def __init__(self, manager: Any, pack: Pack) -> None:
         super().__init__(manager, pack, pack.vector)
 
 
-def _pointer(context: Any, builder: Any, pack: _Pack, array: Any, value: Any, start: Any) -> Any:
+def address(context: Any, builder: Any, pack: Pack, array: Any, value: Any, start: Any) -> Any:
+    """The pointer to the pack that begins at an array's element `start`."""
     data = context.make_array(array)(context, builder, value).data
     return builder.bitcast(builder.gep(data, [start]), pack.vector.as_pointer())
 
@@ -46,9 +49,9 @@ def _numbers(values: Sequence[int]) -> Any:
     return ir.Constant(ir.VectorType(_INDEX, len(values)), list(values))
 
 
-def _pack_of(array: Any, width: Any) -> _Pack | None:
+def _pack_of(array: Any, width: Any) -> Pack | None:
     known = isinstance(width, types.IntegerLiteral)
-    return _Pack(array.dtype, width.literal_value) if known else None
+    return Pack(array.dtype, width.literal_value) if known else None
 
 
 @intrinsic(prefer_literal=True)
@@ -65,7 +68,7 @@ def load(typing: Any, array: Any, start: Any, width: Any) -> Any:
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = _pointer(context, builder, pack, array, *values[:2])
+        pointer = address(context, builder, pack, array, *values[:2])
         return builder.load(pointer, align=4, typ=pack.vector)
 
     return pack(array, types.intp, width), lower
@@ -82,7 +85,7 @@ def load_first(typing: Any, array: Any, start: Any, count: Any, width: Any) -> A
         limit = builder.insert_element(lanes, builder.trunc(values[2], _INDEX), _INDEX(0))
         limit = builder.shuffle_vector(limit, limit, _numbers([0] * pack.width))
         arguments = [
-            _pointer(context, builder, pack, array, *values[:2]),
+            address(context, builder, pack, array, *values[:2]),
             _INDEX(4),
             builder.icmp_signed("<", lanes, limit),
             ir.Constant(pack.vector, None),
@@ -99,7 +102,7 @@ def store(typing: Any, array: Any, start: Any, pack: Any) -> Any:
     """The inverse of `load`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _pointer(context, builder, pack, array, *values[:2]), align=4)
+        builder.store(values[2], address(context, builder, pack, array, *values[:2]), align=4)
 
     return types.void(array, types.intp, pack), lower
 
@@ -132,13 +135,13 @@ def transpose(
     typing: Any, source: Any, start: Any, stride: Any, target: Any, to: Any, step: Any
 ) -> Any:
     """``target[to + i·step + j] = source[start + j·stride + i]`` for i, j < 8, i ascending."""
-    pack = _Pack(source.dtype, 8)
+    pack = Pack(source.dtype, 8)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def row(array: Any, place: Sequence[Any], number: int) -> Any:
             value, first, distance = place
             offset = builder.add(first, builder.mul(distance, distance.type(number)))
-            return _pointer(context, builder, pack, array, value, offset)
+            return address(context, builder, pack, array, value, offset)
 
         rows = [
             builder.load(row(source, values[:3], j), align=4, typ=pack.vector) for j in range(8)

@@ -1,4 +1,4 @@
-"""A numba type that holds one float32 for each of `LANES` walkers, kept in SIMD registers.
+"""Arithmetic on packs of one float32 for each of `LANES` walkers, kept in SIMD registers.
 
 With it a kernel reads like scalar code for one walker and runs for a whole block. LLVM splits the
 vector to whatever width the processor has. Arithmetic takes two vectors, or a vector and a number.
@@ -11,31 +11,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import njit, types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, type_callable
+
+from solvers.operators.simd import Pack, address, intrinsic
 
 LANES = 32
 
-# numba's stubs give an intrinsic the signature of its definition, which has one argument more.
-intrinsic: Any = extending.intrinsic
-
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_lanes = Pack(types.float32, LANES)
+_FLOATS = _lanes.vector
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
-
-
-class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name=f"Lanes{LANES}")
-
-
-_lanes = _Lanes()
-
-
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
 
 
 def _vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -61,7 +47,7 @@ def _binary(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_vector(context, builder, *pair) for pair in pairs))
 
-    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+    for kinds in ((Pack, Pack), (Pack, types.Number), (types.Number, Pack)):
         lower_builtin(function, *kinds)(lower)
 
 
@@ -115,9 +101,9 @@ _clamped = _unary(_clamp)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
     row = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [row])
+    start = builder.mul(row, row.type(LANES))
+    return address(context, builder, _lanes, signature.args[0], values[0], start)
 
 
 def _is_block(array: Any) -> bool:

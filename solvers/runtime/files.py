@@ -34,13 +34,17 @@ def replacing(path: Path) -> Iterator[Path]:
     The temporary name is fixed, so the next attempt reuses what a killed one left behind.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    path = path.resolve()  # a link keeps pointing at the new content
-    temporary = path.with_name(f".{path.stem}.part{path.suffix}")
+    target = path.resolve()  # a link keeps pointing at the new content
+    temporary = target.with_name(f".{target.stem}.part{target.suffix}")
     try:
         yield temporary
         sync(temporary)
-        temporary.replace(path)
-        sync(path.parent)
+        temporary.replace(target)
+        sync(target.parent)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

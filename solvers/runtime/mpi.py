@@ -23,6 +23,7 @@ _LAUNCHERS = (
     ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
     ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
 )
+_LAUNCHERS_PREFIXES = ("PMI_", "PMIX_", "OMPI_COMM_WORLD_", "SLURM_STEP_NUM_TASKS")
 _PATIENCE_SECONDS = 20.0
 
 
@@ -71,6 +72,15 @@ def world() -> Comm:
             "give srun the right --mpi flag (often --mpi=pmi2), or use this MPI's own mpiexec"
         )
     return MPI.COMM_WORLD if MPI.COMM_WORLD.size > 1 else Serial()
+
+
+def alone() -> bool:
+    """For work that one process does: whether this is it. It then acts as if never launched."""
+    size, rank = launched()
+    if size > 1:
+        for name in [name for name in os.environ if name.startswith(_LAUNCHERS_PREFIXES)]:
+            del os.environ[name]
+    return rank == 0
 
 
 def ranks_on_node(comm: Comm) -> int:

@@ -87,6 +87,8 @@ class System(Spec):
 
     def draw(self, seed: int, start: int, stop: int) -> Arrays:
         """Instances ``start`` to ``stop - 1`` of the sequence that `seed` defines."""
+        if not 0 <= start <= stop:
+            raise QuenchedError(f"cannot draw the instances from {start} to {stop}")
         stream = Stream(seed, self.kind, self.size)
         if self.distribution is None:
             return self._draw(stream, start, stop)

@@ -89,4 +89,6 @@ def structured_potential(name: str, sites: int, amplitude: float = 0.5) -> np.nd
     """A named potential of shape (sites,), whose largest magnitude is `amplitude`."""
     if name not in STRUCTURED_POTENTIALS:
         raise unknown("potential", name, STRUCTURED_POTENTIALS)
+    if sites < 3:
+        raise QuenchedError(f"a ring has at least 3 sites, not {sites}")
     return amplitude * STRUCTURED_POTENTIALS[name](np.arange(sites), sites)

@@ -47,8 +47,10 @@ class Ising(System):
                 f"far_range {self.far_range} is a multiple of the {self.sites} sites, "
                 "so each spin would couple to itself"
             )
-        if self.coupling_range[0] > self.coupling_range[1]:
-            raise ValueError(f"coupling_range {self.coupling_range} must go from low to high")
+        if not 0 <= self.coupling_range[1] - self.coupling_range[0] < np.inf:
+            raise ValueError(
+                f"coupling_range {self.coupling_range} must go from low to high, by a finite step"
+            )
         return self
 
     @classmethod

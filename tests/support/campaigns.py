@@ -1,8 +1,10 @@
 """Cheap campaigns: stages are shell one-liners that count how often they ran."""
 
 import json
+import signal
 import subprocess
 import time
+from functools import partial
 from textwrap import dedent
 
 import psutil
@@ -46,7 +48,9 @@ def start(*words):
     """A driver in the background."""
     argv = [BIN / "quenched", *map(str, words)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL}
-    return subprocess.Popen(argv, text=True, start_new_session=True, **pipes)
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(argv, text=True, start_new_session=True, preexec_fn=heed, **pipes)
 
 
 def wait_for(condition, driver=None, seconds=300):

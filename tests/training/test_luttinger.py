@@ -64,5 +64,5 @@ def test_what_cannot_be_fitted_is_refused(matrix, message):
 
 
 def test_the_insulator_has_no_bethe_value():
-    with pytest.raises(QuenchedError, match="no Luttinger liquid at U/t = 4"):
+    with pytest.raises(QuenchedError, match="no Luttinger liquid at U = 4"):
         bethe_parameter(4)

@@ -93,7 +93,8 @@ def test_streaming_reads_block_by_block_and_changes_nothing(data, tmp_path, monk
     streamed = train(data, tmp_path / "streamed", epochs=3, batch_size=8, cache_bytes=0)
     assert np.array_equal(weights(kept), weights(streamed))
     assert len(reads) - once > 2 * once
-    assert max(rows.stop - rows.start for rows in reads[once + 2 :]) <= 32
+    # The first three are the checksums, the range of the couplings and the sample for scaling.
+    assert max(rows.stop - rows.start for rows in reads[once + 3 :]) <= 32
 
 
 def test_stops_early_and_keeps_the_best_weights(tmp_path):

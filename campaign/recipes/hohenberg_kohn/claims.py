@@ -11,8 +11,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from campaign.recipes.hohenberg_kohn import findings as found
-from campaign.recipes.hohenberg_kohn.findings import NotMeasured
 from campaign.recipes.hohenberg_kohn.states import CRITICAL, SWEEP
+from campaign.results import NotMeasured
 from training.luttinger import bethe_parameter, scaling_parameter
 
 if TYPE_CHECKING:

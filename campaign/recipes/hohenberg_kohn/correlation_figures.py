@@ -10,8 +10,8 @@ import numpy as np
 import training
 from campaign.recipes.hohenberg_kohn import findings as found
 from campaign.recipes.hohenberg_kohn.correlations import WEAK_DISORDER
-from campaign.recipes.hohenberg_kohn.findings import NotMeasured
 from campaign.recipes.hohenberg_kohn.states import CRITICAL, name
+from campaign.results import NotMeasured
 from training import luttinger
 from training.baselines import connected, pairs
 from training.networks.pair_features import chords

@@ -10,15 +10,12 @@ import numpy as np
 
 import training
 from campaign.recipes.hohenberg_kohn.states import CRITICAL, PROBE, SWEEP, name
+from campaign.results import NotMeasured
 from solvers import Dataset
 from solvers.systems import STRUCTURED_POTENTIALS
 
 if TYPE_CHECKING:
     from campaign.results import Row, Run
-
-
-class NotMeasured(Exception):
-    """The run has no such result, at this scale or not yet."""
 
 
 def scores(run: Run, part: str, **equal: Any) -> list[Row]:

@@ -9,8 +9,8 @@ import numpy as np
 
 import training
 from campaign.recipes.hohenberg_kohn import findings as found
-from campaign.recipes.hohenberg_kohn.findings import NotMeasured
 from campaign.recipes.hohenberg_kohn.states import CRITICAL, name
+from campaign.results import NotMeasured
 from solvers import Fermions
 from solvers.systems import STRUCTURED_POTENTIALS
 from training.luttinger import bethe_parameter, connected_profile

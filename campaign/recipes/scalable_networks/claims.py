@@ -10,16 +10,14 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from campaign.results import NotMeasured
+
 if TYPE_CHECKING:
     from campaign.report.page import Page
     from campaign.results import Run
 
 _NEAR_ONE = 0.99
 """How we read the paper's "R² ≃ 1" and "accurate"."""
-
-
-class NotMeasured(Exception):
-    """The run has no such result, at this scale or not yet."""
 
 
 class Score(NamedTuple):

@@ -6,8 +6,8 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from campaign.recipes.scalable_networks.claims import NotMeasured, scores
-from campaign.recipes.scalable_networks.figures import missed
+from campaign.recipes.scalable_networks.claims import scores
+from campaign.results import NotMeasured, missed
 
 if TYPE_CHECKING:
     from campaign.report.page import Page

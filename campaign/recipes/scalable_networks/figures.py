@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from campaign.results import missed
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -20,11 +22,6 @@ _COLOURS = {
 }
 _LINES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"), ((0, (5, 1, 1, 1, 1, 1)), "v"))
 _AXES = {"size": "size of the test instances", "training_rows": "instances in (re)training"}
-
-
-def missed(row: Row) -> float:
-    """1 − R², kept above zero for a logarithmic axis."""
-    return max(1 - row["r2"], 1e-12)
 
 
 def _plain(row: Row) -> str:
