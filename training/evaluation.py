@@ -13,7 +13,7 @@ from solvers.datasets.reader import Dataset
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.progress import Progress
 from solvers.runtime.signals import Interrupted, stop_requested
-from training.model import READ_SITES, Model, joined, pieces
+from training.model import Model, joined, pieces
 from training.model_file import PathLike, paths
 
 
@@ -58,7 +58,7 @@ def _check(models: list[tuple[Path, Model]], dataset: Dataset) -> None:
 
 def _score(model: Model, dataset: Dataset, points: int) -> dict[str, Any]:
     task, system, parts = model.task, dataset.system, []
-    for rows in pieces(dataset.samples, system, READ_SITES):
+    for rows in pieces(dataset.samples, system):
         if stop_requested():
             raise Interrupted
         prediction = model.predict(task.inputs(dataset, rows), system)

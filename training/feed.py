@@ -13,7 +13,7 @@ from solvers.datasets.reader import Dataset
 from solvers.runtime.mpi import Comm, aborting, on_root, together
 from solvers.runtime.progress import heartbeat
 from training.batches import blocks, held_out
-from training.model import READ_SITES, pieces
+from training.model import pieces
 from training.networks.base import Network
 from training.spec import Training
 from training.tasks.base import Task
@@ -89,7 +89,7 @@ class Feed:
     def visit(self, validation: bool) -> Iterator[Examples]:
         for index in range(len(self.blocks)):
             if block := self._block(index, validation):
-                for rows in pieces(len(block.targets), self.system):
+                for rows in pieces(len(block.targets), self.system, self._network.piece_sites):
                     yield self._on_device(Examples(*(part[rows] for part in block)))
                     heartbeat()
 
@@ -112,7 +112,7 @@ class Feed:
         return rows[held_out(rows, self._fraction, self.count) == validation]
 
     def _sample(self) -> Examples:
-        size = min(self.count, max(8, next(pieces(self.count, self.system, READ_SITES)).stop))
+        size = min(self.count, max(8, next(pieces(self.count, self.system)).stop))
         rows = np.arange(size)
         sample = self._read(rows[~held_out(rows, self._fraction, self.count)])
         assert sample is not None
@@ -121,7 +121,7 @@ class Feed:
     def _read(self, rows: np.ndarray) -> Examples | None:
         """Describe `rows`, which ascend, a piece at a time: raw inputs can be far larger."""
         whole = None
-        for piece in pieces(len(rows), self.system, READ_SITES):
+        for piece in pieces(len(rows), self.system):
             span = slice(int(rows[piece.start]), int(rows[piece.stop - 1]) + 1)
             wanted = rows[piece] - span.start
             inputs = {k: v[wanted] for k, v in self._task.inputs(self.dataset, span).items()}

@@ -49,7 +49,7 @@ class Fit:
         self._feeds, self._comm, self._total = feeds, comm, total
         self._epochs, self._rate, self._patience = spec.epochs, spec.learning_rate, spec.patience
         self._weights = Weights(network)
-        self._optimizer = OPTIMIZERS[spec.optimizer](self._weights)
+        self._optimizer = OPTIMIZERS[spec.optimizer](self._weights, comm)
         # The gradient, the summed loss and the requests to stop travel in one message.
         self._message = self._weights.flat.new_zeros(len(self._weights.flat) + 2)
         self._best = self._snapshot()

@@ -25,10 +25,8 @@ from training.parallel import device
 from training.spec import Training
 from training.tasks.base import Task
 
-READ_SITES = 2**15
+_READ_SITES = 2**15
 """Sites in one read from a file."""
-_PIECE_SITES = 4096
-"""Sites in one pass without gradients: few enough for the activations to stay in cache."""
 
 
 @dataclass
@@ -77,7 +75,7 @@ class Model:
         """The task's prediction for checked `inputs` of `system`."""
         self.spec.check_use([self.system], system)
         parts = []
-        for rows in pieces(len(next(iter(inputs.values()))), system):
+        for rows in pieces(len(next(iter(inputs.values()))), system, self.members[0].piece_sites):
             piece = {name: values[rows] for name, values in inputs.items()}
             outputs = torch.stack([net.eval().infer(piece, system) for net in self.members])
             if not outputs.isfinite().all():
@@ -101,7 +99,7 @@ def task_named(name: str) -> Task:
     return plugins.load(TASKS[name].source)()
 
 
-def pieces(count: int, system: System, sites: int = _PIECE_SITES) -> Iterator[slice]:
+def pieces(count: int, system: System, sites: float = _READ_SITES) -> Iterator[slice]:
     """Cut `count` rows into runs that hold about `sites` sites, or correlation lengths."""
     step = max(1, int(sites / max(system.size, system.width / 64)))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -8,9 +8,13 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from solvers.runtime.mpi import Comm, Serial
+
 _MOMENTUM = 0.9
 _LARGEST_FACTOR = 320
 """A longer side of a weight matrix gets a diagonal factor: a full one costs its cube."""
+_WORTH_SHARING = 100
+"""From this size on, ranks divide the layers' eigendecompositions among them."""
 
 
 class Weights:
@@ -49,7 +53,7 @@ class Weights:
 class Adam:
     """Kingma and Ba's method. `state` holds every tensor that a checkpoint needs."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, comm: Comm) -> None:
         self._flat = weights.flat
         self.state = {name: torch.zeros_like(weights.flat) for name in ("mean", "square")}
 
@@ -73,7 +77,7 @@ class Shampoo:
     _MEMORY = 0.95
     _DAMPING = 1e-6
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, comm: Comm) -> None:
         self._flat = weights.flat
         alike = defaultdict(list)
         for places in weights.matrices():
@@ -84,7 +88,7 @@ class Shampoo:
         self.state = {"mean": torch.zeros_like(weights.flat)}
         self._factors = []
         for index, (layers, rows, columns) in enumerate(self._shapes):
-            pair = [_Factor(layers, size, weights.flat) for size in (rows, columns)]
+            pair = [_Factor(layers, size, weights.flat, comm) for size in (rows, columns)]
             self._factors.append(pair)
             for side, factor in zip(("left", "right"), pair, strict=True):
                 self.state[f"{index}.{side}.covariance"] = factor.covariance
@@ -121,7 +125,8 @@ class Shampoo:
 class _Factor:
     """The covariance of one side of some equally shaped matrices, and its inverse root."""
 
-    def __init__(self, layers: int, size: int, like: Tensor) -> None:
+    def __init__(self, layers: int, size: int, like: Tensor, comm: Comm) -> None:
+        self._comm = comm if size >= _WORTH_SHARING else Serial()
         self._full = 1 < size <= _LARGEST_FACTOR
         unit = torch.eye(size) if self._full else torch.ones(size, 1)
         self.covariance = unit.to(like).repeat(layers, 1, 1)
@@ -144,9 +149,11 @@ class _Factor:
     def refresh(self, damping: float) -> None:
         covariance = self.covariance.double()
         if self._full:
-            values, vectors = torch.linalg.eigh(covariance)
+            values, vectors = torch.linalg.eigh(covariance[self._comm.rank :: self._comm.size])
             values = values.clamp_min(0) + damping * values[:, -1:] + 1e-12
-            self.whitener.copy_((vectors * values.rsqrt()[:, None]) @ vectors.mT)
+            roots = ((vectors * values.rsqrt()[:, None]) @ vectors.mT).to(self.whitener)
+            for rank, part in enumerate(self._comm.allgather(roots.cpu().numpy())):
+                self.whitener[rank :: self._comm.size] = torch.from_numpy(part)
         else:
             floor = damping * covariance.amax(1, keepdim=True) + 1e-12
             self.whitener.copy_((covariance + floor).rsqrt())

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from solvers.runtime.errors import QuenchedError
-from solvers.runtime.mpi import Comm, together
+from solvers.runtime.mpi import Comm, launched, together, world
 
 
 def device() -> torch.device:
@@ -33,6 +33,17 @@ def arithmetic() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def ranks() -> Comm:
+    """The job's communicator. If that starts MPI, it is told not to spin while it waits.
+
+    Horovod's thread calls MPI in every cycle, on the core that its rank computes on.
+    """
+    if launched()[0] > 1:
+        for name in ("MPIR_CVAR_ENABLE_HEAVY_YIELD", "OMPI_MCA_mpi_yield_when_idle"):
+            os.environ.setdefault(name, "1")
+    return world()
+
+
 def join(comm: Comm) -> Callable[[Tensor], object]:
     """Collective. Returns a function that replaces a tensor by its sum over all ranks."""
     if comm.size == 1:
@@ -46,7 +57,7 @@ def join(comm: Comm) -> Callable[[Tensor], object]:
                 "it. One process trains without it"
             ) from None
     # Horovod idles for one cycle to collect more tensors, and we send only one per step.
-    os.environ.setdefault("HOROVOD_CYCLE_TIME", "0.5")
+    os.environ.setdefault("HOROVOD_CYCLE_TIME", "1")
     hvd.init()
     if torch.cuda.is_available():
         torch.cuda.set_device(hvd.local_rank() % torch.cuda.device_count())

@@ -16,7 +16,7 @@ from solvers.runtime.files import locked, replacing
 from solvers.runtime.progress import Progress
 from solvers.runtime.signals import Interrupted, stop_requested
 from solvers.systems import Arrays
-from training.model import READ_SITES, Model, joined, pieces
+from training.model import Model, joined, pieces
 from training.model_file import PathLike, is_model
 
 
@@ -34,7 +34,7 @@ def predict(
     loaded = model if isinstance(model, Model) else Model.load(model)
     instances = loaded.task.read(inputs, loaded.system)
     parts, progress = [], Progress(instances.samples, "instances")
-    for rows in pieces(instances.samples, instances.system, READ_SITES):
+    for rows in pieces(instances.samples, instances.system):
         if stop_requested():
             raise Interrupted
         given = instances.inputs(rows)

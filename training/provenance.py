@@ -14,7 +14,7 @@ import torch
 
 from solvers.datasets.reader import Dataset
 from solvers.systems import Ising
-from training.model import READ_SITES, Model, pieces
+from training.model import Model, pieces
 from training.model_file import Card
 from training.networks.base import Network
 from training.spec import Training
@@ -75,7 +75,7 @@ def _strongest_coupling(used: list[tuple[Dataset, slice]], parent: Model | None)
     for data, rows in used:
         if not isinstance(data.system, Ising) or data.system.distribution:
             return None
-        first = data.inputs(next(pieces(rows.stop, data.system, READ_SITES)))
+        first = data.inputs(next(pieces(rows.stop, data.system)))
         found.append(float(np.abs(data.system.bond_couplings(first)).max()))
     return max(found)
 

@@ -15,7 +15,7 @@ from solvers.datasets.reader import Dataset
 from solvers.runtime import memory
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import locked
-from solvers.runtime.mpi import Comm, on_root, together, world
+from solvers.runtime.mpi import Comm, on_root, together
 from solvers.runtime.progress import Progress
 from solvers.runtime.signals import Interrupted
 from training import model_file, parallel, provenance
@@ -44,7 +44,7 @@ def train(
     at most `cache_bytes` of rows and streams the others, which does not change the result.
     Run again, this resumes from its checkpoint, or does nothing if the model is finished.
     """
-    comm, out = world(), Path(out)
+    comm, out = parallel.ranks(), Path(out)
     with ExitStack() as stack:
         with together(comm):
             spec = Training(**settings)

@@ -46,7 +46,8 @@ def _lowest_by_edge(block: Block, most: int) -> Basis:
     edge = sum(weights[k] * matrix(k, 0) for k in range(1, len(block.shifts)))
     marks, vectors = np.linalg.eigh(to_odd.T @ edge)
     hamiltonian = (matrix(0, 0) + to_odd.T @ matrix(0, 1) @ to_odd) / 2
-    energies, levels, states = [], [], []
+    energies, states = [], []
+    levels: list[int] = []
     for space in np.split(vectors.T, np.flatnonzero(np.diff(marks) > 1e-9) + 1):
         values, rotation = np.linalg.eigh(space @ hamiltonian @ space.T)
         energies += list(values)

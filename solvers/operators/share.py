@@ -14,7 +14,9 @@ from solvers.operators.tiled import EXPORT, MEASURE, PRODUCT, RELAX, Task, Tiled
 from solvers.runtime.mpi import Comm
 
 _CHUNK = 1 << 16
-"""Elements per message: enough to hide its latency, few enough to stay in cache."""
+"""The least elements per message: enough to hide its latency, few enough to stay in cache."""
+_CHUNKS_OF_ALL_RANKS = 1 << 20
+"""A few ranks take longer chunks: overwriting what another core still caches is slow."""
 
 
 class Share:
@@ -43,7 +45,8 @@ class Share:
 
     def _plan(self, cuts: list[int]) -> list[Round]:
         offsets, rank = self.operator.offsets, self.comm.rank
-        edges = self._split(self.first, self.last, 1 + self.dimension // (self.comm.size * _CHUNK))
+        together = max(self.comm.size * _CHUNK, min(self.dimension // 16, _CHUNKS_OF_ALL_RANKS))
+        edges = self._split(self.first, self.last, 1 + self.dimension // together)
         rounds: list[Round] = []
         wanted: list[list[Any]] = [[] for _ in cuts[1:]]
         for number, (first, last) in enumerate(pairwise(edges)):

@@ -3,12 +3,13 @@ import copy
 import pytest
 import torch
 
+from solvers.runtime.mpi import Serial
 from training.optimizers import Adam, Shampoo, Weights
 
 
 def descend(kind, network, loss, rates):
     weights = Weights(network)
-    optimizer, gradient = kind(weights), torch.zeros_like(weights.flat)
+    optimizer, gradient = kind(weights, Serial()), torch.zeros_like(weights.flat)
     for count, rate in enumerate(rates, start=1):
         weights.gradient(loss(network), out=gradient)
         optimizer.step(gradient, rate, count)
@@ -39,3 +40,17 @@ def test_shampoo_beats_adam_on_correlated_inputs(outputs):
         for kind in (Shampoo, Adam)
     )
     assert shampoo < adam / 10
+
+
+@pytest.mark.ranks(2, 3)
+def test_ranks_that_share_the_decompositions_take_the_steps_of_one(comm):
+    ends = []
+    for ranks in (Serial(), comm):
+        torch.manual_seed(0)
+        sizes = [(110, 110), (110, 110), (110, 4)]
+        weights = Weights(torch.nn.Sequential(*(torch.nn.Linear(*size) for size in sizes)))
+        optimizer = Shampoo(weights, ranks)
+        for count in range(1, 5):
+            optimizer.step(torch.randn_like(weights.flat), 0.01, count)
+        ends.append(weights.flat)
+    torch.testing.assert_close(*ends)

@@ -28,7 +28,7 @@ def test_ranks_train_the_model_of_one_process(comm, shared_path, monkeypatch, se
     data = [ring_data(shared_path, 8, 301), ring_data(shared_path, 5, 53)]
     parallel = train(data, shared_path / "parallel", epochs=2, **settings)
     if comm.rank == 0:
-        monkeypatch.setattr(trainer, "world", Serial)
+        monkeypatch.setattr(trainer.parallel, "ranks", Serial)
         alone = train(data, shared_path / "alone", epochs=2, **settings)
         inputs = Ising.setup(2, 8).draw(9, 0, 50)
         ours, expected = (predict(model, inputs) for model in (parallel, alone))

@@ -18,6 +18,9 @@ class Network(nn.Module):
     on its results at every step. Both are told the system, so one network serves many sizes.
     """
 
+    piece_sites = 4096
+    """Sites, or correlation lengths, in a pass that is no step: few enough to stay in cache."""
+
     def describe(self, inputs: Arrays, system: System) -> np.ndarray:
         """The descriptors of some instances, one row each. By default (rows, inputs, width)."""
         return np.stack(list(inputs.values()), axis=1)

@@ -17,13 +17,15 @@ from torch.nn import functional
 
 from solvers.systems import Arrays, System
 from training.networks.base import Network, Standard
+from training.networks.convolution import convolve
 from training.options import ConvolutionOptions, DenseOptions, ExtensiveOptions
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv1d)
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": functional.relu,
-    "elu": functional.elu,
+    "relu": functional.relu_,
+    "elu": functional.elu_,
 }
+"""In place, so that the gradient of elu comes from its result, without a second exponential."""
 
 
 class Scaled(Network):
@@ -34,6 +36,8 @@ class Scaled(Network):
         self.interleaved = interleaved
         self.channels = 1 if interleaved else len(system.input_names)
         self.descriptor, self.energy = Standard(), Standard()
+        if system.kind == "speckle":  # these networks read every point of the fine grid
+            self.piece_sites = 320
 
     def body(self, descriptors: Tensor) -> Tensor:
         raise NotImplementedError
@@ -146,22 +150,21 @@ class _Convolutions(nn.Module):
         )
 
     def forward(self, maps: Tensor) -> Tensor:
-        activate, kernel = _ACTIVATIONS[self.options.activation], self.options.kernel
-        tile = (1, self.options.pool)
-        # As images of height one with channels last, these layers get torch's vectorised kernels.
-        maps = maps.transpose(1, 2).contiguous()[:, None].permute(0, 3, 1, 2)
+        activate, maps = _ACTIVATIONS[self.options.activation], maps.mT
         for number, layer in enumerate(cast(list[nn.Conv1d], self.layers), start=1):
-            if kernel % 2 == 0:
-                maps = functional.pad(maps, (0, 1))
-            weight = layer.weight[:, :, None].contiguous(memory_format=torch.channels_last)
-            maps = functional.conv2d(maps, weight, layer.bias, padding=(0, (kernel - 1) // 2))
+            maps = convolve(maps, layer)
             if number not in self.pooled or self.options.pool == 1:
                 maps = activate(maps)
             elif self.average:
-                maps = functional.avg_pool2d(activate(maps), tile, ceil_mode=True)
+                maps = self._pool(functional.avg_pool2d, activate(maps))
             else:  # a maximum commutes with the activation, which then has less to do
-                maps = activate(functional.max_pool2d(maps, tile, ceil_mode=True))
-        return maps[:, :, 0]
+                maps = activate(self._pool(functional.max_pool2d, maps))
+        return maps[..., : self.options.filters].mT
+
+    def _pool(self, pooling: Callable[..., Tensor], maps: Tensor) -> Tensor:
+        """As images of height one with channels last, maps get torch's vectorised kernels."""
+        images = maps[:, None].permute(0, 3, 1, 2)
+        return pooling(images, (1, self.options.pool), ceil_mode=True).permute(0, 2, 3, 1)[:, 0]
 
 
 class _Head(nn.Module):
