@@ -79,6 +79,13 @@ def reading(count: int, seed: int) -> Forms:
     )
 
 
+def merging(count: int, seed: int) -> Forms:
+    halves = {"a.h5": range(count // 2), "b.h5": range(count // 2, count)}
+    for name, rows in halves.items():
+        solve(Ising.setup(2, sites=100), samples=count, seed=seed, rows=rows, out=name)
+    return Forms(f"solvers.merge({[*halves]}, 'python.h5')", ["merge", *halves, "--out", "all.h5"])
+
+
 def network(name: str, system: System, usual: int) -> list[Feature]:
     """Two epochs of training, and the prediction of ten times as many rows."""
     state = "wavefunction" in Training(network=name).labels(system.kind)
@@ -137,6 +144,7 @@ FEATURES = [
     Feature("read a text table, 20 columns", 1, 10_000, table),
     Feature("write a dataset, N = 100", 1, 20_000, writing),
     Feature("read and check a dataset, N = 100", 1, 20_000, reading),
+    Feature("merge two shards, N = 100", 2, 20_000, merging),
     *network("periodic", Ising.setup(2, 20), 2_000),
     *network("periodic", Speckle(length=20), 500),
     *network("dense", Ising.setup(2, 20), 2_000),

@@ -16,6 +16,7 @@ from solvers.ed.petsc import PETSc, SLEPc, communicator
 from solvers.ed.preconditioner import Preconditioner, aligned
 from solvers.operators.share import Share
 from solvers.runtime import memory
+from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import launched
 from solvers.runtime.progress import heartbeat
 
@@ -87,6 +88,11 @@ class Eigensolver:
     """
 
     def __init__(self, share: Share, method: Ed, bottom: float) -> None:
+        if share.dimension > np.iinfo(PETSc.IntType).max:
+            raise QuenchedError(
+                f"{share.dimension} states are more than this PETSc can index: "
+                "use one that is configured with --with-64-bit-indices"
+            )
         self.share, self._method = share, method
         self.diagonal = aligned(share.size)
         """D: fill it in, then call `load`."""

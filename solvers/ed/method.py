@@ -16,7 +16,6 @@ DENSE_STATES = 128
 """Up to this dimension LAPACK is quicker than any iteration, and needs no PETSc."""
 
 _MOST_SITES = 62
-_BUFFER_BYTES = 32 << 20
 
 
 class Ed(Method):
@@ -56,12 +55,15 @@ class Ed(Method):
     def amplitude(self) -> float:
         """The size of H's off-diagonal elements."""
 
-    def _memory(self, vectors: float, ranks: int) -> int:
+    def _memory(self, vectors: float, ranks: int, tile: int) -> int:
+        """Beside its part of each vector, a rank has buffers of a chunk for each partner."""
         if self.dimension <= DENSE_STATES:
             return 1 << 20
         if self.assembled:  # a Krylov subspace, the matrix, and the lists it is built from
             vectors += 20 + 9 * self.system.width
-        return int(8 * vectors * self.dimension) // ranks + _BUFFER_BYTES * (ranks > 1)
+        chunk = min(max(tile, 1 << 16, (1 << 20) // ranks), self.dimension // ranks)
+        buffers = 64 * chunk * min(ranks - 1, self.system.width)
+        return int(8 * vectors * self.dimension) // ranks + buffers
 
 
 class IsingEd(Ed):
@@ -83,7 +85,7 @@ class IsingEd(Ed):
         return 3e-4 + 8e-9 * self.system.sites * self.dimension
 
     def memory(self, ranks: int = 1) -> int:
-        return self._memory(8, ranks)
+        return self._memory(8, ranks, tile=self.dimension >> 22)
 
     def solver(self, comm: Comm) -> Solver:
         if self.dimension <= DENSE_STATES:
@@ -130,7 +132,8 @@ class FermionEd(Ed):
             math.comb(half, k) for k in range(min(sectors[0], sites - sectors[0]) + 1)
         )
         gathered = 32 * self.dimension * self.wavefunction
-        return self._memory(16 * len(sectors), ranks) + 64 * sites * half_states + gathered
+        tile = 8 * math.comb(half, min(half // 2, sectors[0], sites - sectors[0]))
+        return self._memory(16 * len(sectors), ranks, tile) + 64 * sites * half_states + gathered
 
     def solver(self, comm: Comm) -> Solver:
         from solvers.ed.fermions import FermionSolver

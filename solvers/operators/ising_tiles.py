@@ -24,7 +24,7 @@ class IsingOperator(TiledOperator):
     def __init__(self, system: Ising) -> None:
         self.sites, self.amplitude = system.sites, system.field
         dimension = 1 << system.sites - 1
-        self._tile = max(_WIDTH, min(dimension >> 3, 4096), dimension >> 18)
+        self._tile = max(_WIDTH, min(dimension >> 3, 4096), dimension >> 22)
         self._bonds = np.sort(system.bonds, axis=1)
         self.offsets = np.arange(0, dimension + 1, self._tile)
         self.tables = (dimension, self._tile)

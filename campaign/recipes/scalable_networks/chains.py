@@ -19,7 +19,7 @@ def _signed(stages: Stages) -> None:
     small, large = pick((6, 10), (20, 100), (20, 100))
     sizes = pick([6, 10], [20, 100], [10, 20, 40, 60, 80, 100])
     tests = {size: stages.data("test", size, pick(20, 1000, 10_000)) for size in sizes}
-    data = {size: stages.data("train", size, pick(60, 5000, 30_000)) for size in sizes}
+    data = {size: stages.data("train", size, pick(60, 15_000, 30_000)) for size in sizes}
 
     # Fig. 8: trained and tested at the same size.
     same_size = {}
@@ -50,7 +50,7 @@ def _signed(stages: Stages) -> None:
 def _critical(stages: Stages) -> None:
     """Fig. 10: extrapolation at the critical point."""
     pick = stages.pick
-    sizes = pick([6, 8], [10, 20], [10, 20, 40])
+    sizes = pick([6, 8], [10, 20, 40], [10, 20, 40])
     data = {size: stages.data("train", size, pick(60, 20_000, 30_000)) for size in sizes}
     tested = pick([8, 40], [20, 100, 500], [20, 50, 100, 200, 500, 1000])
     tests = [stages.data("test", size, pick(20, 500, 10_000)) for size in tested]

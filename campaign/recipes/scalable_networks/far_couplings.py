@@ -14,6 +14,7 @@ def add(stages: Stages) -> None:
         rows=pick({7: 40}, {12: 6000, 15: 6000}, {12: 30_000, 15: 30_000}),
         tested=pick({7: 20}, {15: 500, 20: 100}, {15: 1000, 20: 1000, 25: 1000}),
         smaller={},
+        transfer=pick({}, {22: 300}, {22: 2000}),
     )
     _extrapolation(
         stages.setup(4),
@@ -25,14 +26,22 @@ def add(stages: Stages) -> None:
             {13: 1000, 14: 1000, 15: 1000, 16: 1000, 17: 800, 18: 500, 19: 300},
             dict.fromkeys(range(13, 20), 10_000),
         ),
+        transfer={},
     )
     _frustrated(stages.setup(5))
 
 
 def _extrapolation(
-    stages: Stages, rows: dict[int, int], tested: dict[int, int], smaller: dict[int, int]
+    stages: Stages,
+    rows: dict[int, int],
+    tested: dict[int, int],
+    smaller: dict[int, int],
+    transfer: dict[int, int],
 ) -> None:
-    """Fig. 11: from the sizes in `rows` to those in `tested`, and to 50 sites labelled by QMC."""
+    """Fig. 11: from the sizes in `rows` to those in `tested`, and to 50 sites labelled by QMC.
+
+    `periodic` also learns from all sizes with the `smaller` ones, and by a `transfer`.
+    """
     pick = stages.pick
     data = {size: stages.data("train", size, count) for size, count in (smaller | rows).items()}
     tests = [stages.data("test", size, count, method="ed") for size, count in tested.items()]
@@ -50,13 +59,20 @@ def _extrapolation(
     if len(data) > 1:
         on = list(data.values())
         every = [stages.train("periodic", "mixed", on=on, epochs=pick(1, 12, 60), repeats=repeats)]
+    for size, count in transfer.items():
+        few = stages.data("train", size, count)
+        every += stages.curve("periodic", few, {count: None}, models[max(rows)][1])
     stages.score("fig11", [*models.values(), *every], tests)
 
 
 def _frustrated(stages: Stages) -> None:
     pick = stages.pick
     size = pick(7, 21, 21)
-    curve = pick({40: 1}, {130: 150, 400: 100, 1200: 50}, {1000: 100, 3000: 100, 30_000: 60})
+    curve = pick(
+        {40: 1},
+        {130: 150, 400: 100, 1200: 50, 3000: 60, 8000: 60},
+        {1000: 100, 3000: 100, 30_000: 60},
+    )
     data = stages.data("train", size, max(curve))
     test = stages.data("test", size, pick(20, 200, 1000))
     repeats = pick(1, 1, 5)
@@ -64,6 +80,6 @@ def _frustrated(stages: Stages) -> None:
     stages.score("frustrated", curves, [test])
     if stages.study.scale != "smoke":
         ensemble = stages.train(
-            "periodic", "ensemble", on=data, ensemble=pick(0, 4, 8), epochs=pick(0, 20, 60)
+            "periodic", "ensemble", on=data, ensemble=pick(0, 4, 8), epochs=pick(0, 10, 60)
         )
         stages.score("coverage", ensemble, [test])

@@ -35,7 +35,8 @@ def _protocol(row: Row) -> str:
 def _origin(row: Row) -> str:
     sizes = row["trained_on"].split("+")
     trained = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 2 else " and ".join(sizes)
-    return ", ".join(filter(None, [row["variant"], f"on {trained}"]))
+    how = "transferred to" if row["protocol"] == "transfer" else "on"
+    return ", ".join(filter(None, [row["variant"], f"{how} {trained}"]))
 
 
 _FIGURES: dict[str, tuple[str, Callable[[Row], str], str]] = {

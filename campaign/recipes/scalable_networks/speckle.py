@@ -13,17 +13,17 @@ def add(stages: Stages) -> None:
     lengths = pick([4, 8], [20, 40, 80], [20, 40, 60, 80])
     repeats = pick(1, 1, 5)
     tests = {
-        length: stages.data("test", length, pick(20, 300, 10_000 if length <= 80 else 1000))
+        length: stages.data("test", length, pick(20, 1000, 10_000 if length <= 80 else 1000))
         for length in pick(lengths, [*lengths, 160, 320], [*lengths, 160, 240, 320])
     }
-    rows, copious = pick(40, 1500, 100_000), pick(60, 10_000, 160_000)
+    rows, copious = pick(40, 10_000, 100_000), pick(60, 30_000, 160_000)
     data = {
         size: stages.data("train", size, copious if size == small else rows) for size in lengths
     }
     stages.data("profile", small, 1, wavefunction=True)
 
     # Fig. 5: trained and tested at the same size.
-    epochs = {"global-max": pick(1, 4, 30), "dense": pick(1, 10, 30), "periodic": pick(1, 4, 30)}
+    epochs = {"global-max": pick(1, 7, 30), "dense": pick(1, 10, 30), "periodic": pick(1, 7, 30)}
     same_size = {}
     for length in lengths:
         part = data[length].first(rows)
@@ -41,8 +41,8 @@ def add(stages: Stages) -> None:
     base = stages.train("global-max", "base", "50 filters", on=data[small], **long)
     ours = stages.train("periodic", "base", on=data[small], **long)
     models = [base, ours]
-    short = data[small].first(pick(60, 5000, copious))
-    both = [short, data[2 * small].first(pick(20, 1000, 4500))]
+    short = data[small].first(pick(60, 20_000, copious))
+    both = [short, data[2 * small].first(pick(20, 4500, 4500))]
     turns = {"on": both, "cycle": pick(1, 5, 5), "epochs": pick(2, 20, 60), "repeats": repeats}
     # Our copy of the paper does not give its other two numbers of filters.
     for filters in pick([4], [20], [20, 50, 100]):
@@ -76,6 +76,6 @@ def add(stages: Stages) -> None:
     stages.score("fig6", models, [tests[large]])
 
     ensemble = stages.train(
-        "periodic", "ensemble", on=data[small], ensemble=pick(2, 4, 8), epochs=pick(1, 3, 30)
+        "periodic", "ensemble", on=data[small], ensemble=pick(2, 4, 8), epochs=pick(1, 2, 30)
     )
     stages.score("coverage", ensemble, [tests[small], tests[max(tests)]])

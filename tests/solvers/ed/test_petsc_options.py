@@ -7,8 +7,10 @@ import pytest
 from solvers import Fermions, Ising, solve
 from solvers.datasets.reader import Dataset
 from solvers.method import Status
+from solvers.methods import choose
 from solvers.runtime import memory
 from solvers.runtime.errors import NotConverged, QuenchedError
+from solvers.runtime.mpi import Serial
 from tests.support.commands import mpirun, quenched
 from tests.support.ed import solve_shared
 
@@ -110,3 +112,8 @@ def test_without_petsc_tiny_rings_work_and_larger_ones_say_what_is_missing():
     result = mpirun(0, sys.executable, "-c", script, check=False)
     assert result.stdout == "[1]\n"
     assert "ed needs petsc4py" in result.stderr
+
+
+def test_more_states_than_petsc_can_index_are_refused():
+    with pytest.raises(QuenchedError, match="64-bit-indices"):
+        choose(Ising.setup(3, 32), "ed").solver(Serial())
