@@ -5,12 +5,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from itertools import islice
 
 from launch.job import Job, Result
 from launch.packing import Booking, Claim, Reservation, Room, place, reserve
 
-# How many jobs of each width are tried in one pass, which keeps a long queue linear.
+# How many jobs of each width are passed over in one go, which keeps a long queue linear.
 _DEPTH = 32
 
 
@@ -90,7 +89,11 @@ class Queue:
 
     def _candidates(self) -> Iterator[Task]:
         for width in sorted(self._by_width, reverse=True):
-            yield from list(islice(self._by_width[width], _DEPTH))
+            tasks, passed = self._by_width[width], 0
+            while passed < min(len(tasks), _DEPTH):
+                waiting = len(tasks)
+                yield tasks[passed]
+                passed += len(tasks) == waiting  # one that started has left the queue
 
     def schedule(self, floors: Sequence[Floor], now: float) -> list[tuple[Task, Floor]]:
         """Book every job that can start now. The first that cannot gets a reservation."""

@@ -119,7 +119,7 @@ NETWORKS: dict[str, dict[str, Entry]] = {
             task="relative-correlations",
             scalable=False,
             batch_size=32,
-            learning_rate=5e-2,
+            learning_rate=1.5e-2,
         ),
     },
     "periodic-correlator": {

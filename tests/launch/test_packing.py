@@ -107,3 +107,8 @@ def test_an_old_block_leaves_long_jobs_to_the_next():
     assert not floor.accepts(task(estimate=30), now=80)
     assert floor.accepts(task(estimate=10), now=80)
     assert not floor.accepts(task(), now=100)
+
+
+def test_a_wide_block_fills_in_one_pass():
+    starts = play([(0, task(cores=4), 10) for _ in range(300)], nodes=200)
+    assert sorted(time for time, _ in starts.values()) == [0] * 200 + [10] * 100

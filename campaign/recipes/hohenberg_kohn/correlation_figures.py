@@ -55,7 +55,7 @@ def _figure(run: Run, page: Page) -> None:
         for index, source in enumerate(_SOURCES):
             ring = found.clean_ring(run, source, size, CRITICAL)
             profile, style = luttinger.connected_profile(ring), _style(index)
-            axes[4].semilogy(distance, np.abs(profile), **style)
+            axes[4].semilogy(distance, np.abs(profile), label=_SOURCES[source], **style)
             if index < 2:
                 wave = profile - luttinger.fit_luttinger(ring).smooth / chord**2
                 axes[5].plot(np.log(chord[2:]), (wave * chord)[2:] ** 2, **style)
@@ -89,9 +89,9 @@ def _scatter(run: Run, axes: Axes, rows: list[Row]) -> None:
 def _against_interaction(run: Run, axes: Axes, size: int) -> None:
     grid = np.linspace(0, CRITICAL, 200)
     axes.plot(grid, [luttinger.bethe_parameter(u) for u in grid], color="0.5", label="Bethe")
-    for index, (source, legend) in enumerate(_SOURCES.items()):
+    for index, source in enumerate(_SOURCES):
         known = {u: k for u in _metals(run) if (k := _parameter(run, source, size, u)) is not None}
-        axes.plot(list(known), list(known.values()), label=legend, **_style(index))
+        axes.plot(list(known), list(known.values()), **_style(index))
     axes.set(xlabel="U", ylabel="K")
 
 

@@ -71,7 +71,7 @@ class Rings:
         """The paper's network and ours, on the same rows of one size."""
         size = data.system.size
         return [
-            self._train("correlator", [data], 60, size=size, network="correlator"),
+            self._train("correlator", [data], 100, size=size, network="correlator"),
             self._train("periodic", [data], epochs, size=size),
         ]
 

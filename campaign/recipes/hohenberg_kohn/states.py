@@ -43,7 +43,7 @@ def _ring(study: Campaign, ring: Fermions, largest: bool) -> None:
         return name(role, sites, ring.interaction)
 
     labels: dict[str, Any] = {"wavefunction": True, "tags": {"interaction": ring.interaction}}
-    rows = sites * scale(smoke=10, workstation=100, paper=1000)
+    rows = sites * scale(smoke=10, workstation=400, paper=1000)
     # Where a seam is at stake, the 99th percentile has to rest on more than a few rows.
     tests = scale(smoke=20, workstation=300 if sites % 4 else 1000, paper=10_000)
     training = study.dataset(named("states"), ring, rows, **labels)
