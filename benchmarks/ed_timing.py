@@ -24,7 +24,7 @@ def per_instance(system: System, inputs: Arrays) -> tuple[float, Labels]:
     return cpu_seconds(lambda: solver(batch), repeats=1) / len(batch), labels
 
 
-def print_large(system: System) -> None:
+def print_large(system: System, repeats: int = 1) -> None:
     """One instance by the real command, on one rank and on two. Start-up is timed separately."""
     small = system.resized(12)
     solve(small, samples=1, method="ed")  # compiles the kernels
@@ -40,7 +40,7 @@ def print_large(system: System) -> None:
     def rows() -> Iterator[tuple[object, ...]]:
         for ranks in (1, 2):
             start_up = min(run(small, ranks)[0] for _ in range(3))
-            seconds, peak = run(system, ranks)
+            seconds, peak = min(run(system, ranks) for _ in range(repeats))
             yield system.size, ranks, seconds, seconds - start_up, peak / 1e9
 
     print_table(("N", "Ranks", "Command, s", "Without start-up, s", "Peak GB per rank"), rows())

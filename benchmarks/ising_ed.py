@@ -35,4 +35,4 @@ if __name__ == "__main__":
     heading = ("N", "ed, ms", "QuSpin, ms", "Ratio", "Relative difference")
     print_table(heading, map(compare, arguments.sites))
     if arguments.large:
-        print_large(Ising.setup(4, arguments.large))
+        print_large(Ising.setup(4, arguments.large), repeats=3)
