@@ -21,10 +21,10 @@ from training import Training, train
 from training.model import build_network
 
 CASES = [
-    ("periodic", Ising.setup(2, 20), 2000, 10),
-    ("dense", Ising.setup(2, 20), 2000, 20),
-    ("global-average", Ising.setup(2, 20), 2000, 10),
-    ("global-max", Speckle(length=20), 160, 10),
+    ("periodic", Ising.setup(2, 20), 2000, 30),
+    ("dense", Ising.setup(2, 20), 2000, 30),
+    ("global-average", Ising.setup(2, 20), 2000, 30),
+    ("global-max", Speckle(length=20), 160, 30),
 ]
 
 

@@ -65,13 +65,24 @@ def tabulate(guide: Guide) -> Tables:
     scales = np.empty(len(guide.partner_start) - 1, np.float64)
     for j in range(len(scales)):
         scales[j] = 1.0
+    weights = guide.parameters[len(guide.pairs) :]
     for k in range(len(doubled)):
-        doubled[k] = 2 * guide.parameters[len(guide.pairs) + k]
-        growth = math.exp(2.0 * doubled[k])
-        slopes[k] = (growth - 1) / (growth + 1)
-        # From the rounded tanh, so that a flip and its reverse have reciprocal ratios.
-        scales[guide.unit_sites[k]] /= math.sqrt(1.0 - np.float64(slopes[k]) ** 2)
+        doubled[k] = 2 * weights[k]
+        slopes[k] = _tanh(np.float64(doubled[k]))
+    # From the rounded tanh, so that a flip and its reverse have reciprocal ratios.
+    for k in range(len(doubled)):
+        scales[guide.unit_sites[k]] *= 1.0 - np.float64(slopes[k]) ** 2
+    for j in range(len(scales)):
+        scales[j] = 1.0 / math.sqrt(scales[j])
     return pair, doubled, slopes, scales
+
+
+@njit(inline="always")
+def _tanh(x: float) -> float:
+    """Lambert's continued fraction, which vectorises and errs by under 1e-10 for |x| ≤ 2.5."""
+    y = x * x
+    top = 34459425.0 + y * (4729725.0 + y * (135135.0 + y * (990.0 + y)))
+    return x * top / (34459425.0 + y * (16216200.0 + y * (945945.0 + y * (13860.0 + 45.0 * y))))
 
 
 @njit(cache=True, error_model="numpy")

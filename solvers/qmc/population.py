@@ -13,7 +13,7 @@ from solvers.runtime.mpi import Comm
 
 
 class Generation(NamedTuple):
-    """What the whole population did between two resamplings. The same on every rank."""
+    """What the whole population did between two resamplings."""
 
     actions: np.ndarray
     """∫(E_local − reference) dτ of each walker."""
@@ -23,8 +23,9 @@ class Generation(NamedTuple):
     """The growth estimator: −ln(mean weight) per unit time."""
     variance: float
     """Of the local energy."""
-    flips: np.ndarray
-    """Of each spin."""
+    flips: int
+    own_flips: np.ndarray
+    """Of each spin, by this rank's walkers alone."""
     trail: Trail
     """This rank's part, with walkers numbered within the whole population."""
 
@@ -71,7 +72,7 @@ class Population:
         self, ring: Ring, guide: Guide, duration: float, reference: float, blocks: int = 0
     ) -> Generation:
         """Project for `duration`, and record up to `blocks` blocks of states on this rank."""
-        moments, flips = np.zeros((len(self.walkers), 2)), np.zeros(ring.sites, np.int64)
+        moments, flips = np.zeros((len(self.walkers), 3)), np.zeros(ring.sites, np.int64)
         trail = Trail.blank(blocks, ring.sites)
         recorded = propagate(
             ring, guide, self.walkers, duration, reference, self.counter(), trail, moments, flips
@@ -79,15 +80,17 @@ class Population:
         if blocks:
             trail = Trail._make(part[:recorded] for part in trail)
             trail.walker[:] += self._edges[self.comm.rank]
+        moments[:1, 2] = flips.sum()  # a spare column saves a message
         moments = self.gather(moments)
         actions = moments[:, 0]
         least = actions.min()
         weights = np.exp(least - actions)
         mean = weights.sum() / len(weights)
         weights /= mean
-        first, second = weights @ moments / (len(weights) * duration)
+        first, second, _ = weights @ moments / (len(weights) * duration)
         energy = reference + (least - np.log(mean)) / duration
-        return Generation(actions, weights, energy, second - first**2, self.sum(flips), trail)
+        count = int(moments[:, 2].sum())
+        return Generation(actions, weights, energy, second - first**2, count, flips, trail)
 
     def reseed(self, seeds: np.ndarray, share: float) -> None:
         """Replace each walker, with probability `share`, by a random row of `seeds`."""

@@ -76,7 +76,7 @@ class Run:
     def _advance(self, duration: float, blocks: int = 0) -> Generation:
         state, population = self.state, self.population
         generation = population.advance(self.ring, self.guide, duration, state.energy, blocks)
-        flips = int(generation.flips.sum())
+        flips = generation.flips
         state.done, state.flips = state.done + 1, state.flips + flips
         # The floor keeps times finite under a guide that has gone wrong, until the pilot sees it.
         rate = max(flips / (len(population) * duration), self._least_flip_rate / 3)
@@ -140,7 +140,7 @@ class Run:
         # Not the actions' variance, which a walker that dies in a high valley would dominate.
         scatter = np.log1p(generation.weights.var())
         self.history.append((scatter / duration, len(self.population) * duration))
-        self.spin_flips += generation.flips
+        self.spin_flips += self.population.sum(generation.own_flips)
         state.duration = duration * np.sqrt(planning.WEIGHT_VARIANCE / (scatter + 1e-9))
         if state.done == state.length:
             self._plan()
