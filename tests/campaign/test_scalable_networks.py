@@ -28,7 +28,7 @@ def test_paper_scale_has_the_papers_counts():
 
 def test_larger_campaign_among_the_benchmarks_is_a_valid_graph():
     study = scripts.load(str(ROOT / "benchmarks" / "training_far_couplings.py"))
-    assert "setup-5-global-average-30000" in {stage.name for stage in study.stages}
+    assert "global-average-30000" in {stage.name for stage in study.stages}
 
 
 class Results:

@@ -70,11 +70,11 @@ def _frustrated(stages: Stages) -> None:
     size = pick(7, 21, 21)
     curve = pick(
         {40: 1},
-        {130: 150, 400: 100, 1200: 50, 3000: 60, 8000: 60},
-        {1000: 100, 3000: 100, 30_000: 60},
+        {130: 150, 400: 100, 1200: 50, 3000: 60, 8000: 60, 30_000: 100},
+        {1000: 100, 3000: 100, 30_000: 100},
     )
     data = stages.data("train", size, max(curve))
-    test = stages.data("test", size, pick(20, 200, 1000))
+    test = stages.data("test", size, pick(20, 1000, 1000))
     repeats = pick(1, 1, 5)
     curves = [stages.curve(network, data, curve, repeats=repeats) for network in _NETWORKS]
     stages.score("frustrated", curves, [test])
