@@ -30,6 +30,8 @@ class Entry:
     """The default sizes for a system."""
     row_seconds: Callable[[Any], float]
     """A rough core time per row and epoch, for planning."""
+    step_seconds: Callable[[Any], float] = lambda system: 2e-3
+    """The same for the part of a step that every rank repeats, which grows with the weights."""
     task: str = "energy"
     scalable: bool = True
     epochs: int = 20
@@ -114,7 +116,8 @@ NETWORKS: dict[str, dict[str, Entry]] = {
         "fermions": Entry(
             "correlator:Correlator",
             d.correlator,
-            lambda ring: 3e-5 + 2e-10 * ring.sites**4,
+            lambda ring: 3e-5 + 5e-11 * ring.sites**4,
+            step_seconds=lambda ring: 2e-3 + 5e-9 * ring.sites**4,
             row_bytes=lambda ring: 2 * ring.sites**2,
             task="relative-correlations",
             scalable=False,

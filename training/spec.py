@@ -19,7 +19,6 @@ CACHE_BYTES = 2 * 10**9
 """The most that one rank keeps of its rows by default. The rest is read again in each epoch."""
 
 _MOST_DEFAULT_EPOCHS = 300
-_STEP_SECONDS = 2e-3
 
 
 class Training(Spec):
@@ -185,7 +184,8 @@ class Training(Spec):
         spec, entry = self.settled(systems, samples), self.entry(systems[0].kind)
         assert spec.epochs and spec.batch_size
         epoch = sum(
-            count * entry.row_seconds(system) + math.ceil(count / spec.batch_size) * _STEP_SECONDS
+            count * entry.row_seconds(system)
+            + math.ceil(count / spec.batch_size) * entry.step_seconds(system)
             for system, count in zip(systems, spec.rows, strict=True)
         )
         return 2 + self.ensemble * spec.epochs * epoch / (len(systems) if self.cycle else 1)
@@ -202,10 +202,11 @@ class Training(Spec):
         return int(6e8 + min(rows / ranks, CACHE_BYTES) + batch / ranks)
 
     def useful_ranks(self, systems: Sequence[System], samples: Sequence[int]) -> int:
-        """As many ranks as leave each some 15 ms of work per step and half a minute in all."""
+        """As many ranks as each get half a minute of work, and far more than they all repeat."""
         entry = self.entry(systems[0].kind)
-        step = (self.batch_size or entry.batch_size) * min(map(entry.row_seconds, systems))
-        return max(1, int(min(step / 0.015, self.seconds(systems, samples) / 30)))
+        shared = (self.batch_size or entry.batch_size) * min(map(entry.row_seconds, systems))
+        least = 7.5 * max(map(entry.step_seconds, systems))
+        return max(1, int(min(shared / least, self.seconds(systems, samples) / 30)))
 
     def _check_size(self, own: System, system: System) -> None:
         if not self.entry(own.kind).scalable and system.width != own.width:

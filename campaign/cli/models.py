@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from campaign.cli.data import key_values
-from solvers.runtime import mpi, signals
+from solvers.runtime import memory, mpi, signals
 
 _NETWORK_HELP = (
     "periodic (the default), dense, global-max, global-average, extensive, another network of "
@@ -56,6 +56,7 @@ def train(
 ) -> None:
     """Train a network, alone or on several ranks. Run it again to resume."""
     signals.listen()
+    memory.keep_freed()
     import training
     from training.model_file import read_card
 

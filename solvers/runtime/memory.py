@@ -1,12 +1,16 @@
-"""How much memory this process may still use."""
+"""How much memory this process may still use, and when it hands freed memory back."""
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 import resource
 from pathlib import Path
 
 import psutil
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def available(sharers: int = 1) -> int:
@@ -19,6 +23,17 @@ def available(sharers: int = 1) -> int:
     if address_space != resource.RLIM_INFINITY:
         limits.append(max(0, address_space - psutil.Process().memory_info().vms))
     return min(limits)
+
+
+def keep_freed() -> None:
+    """Let glibc keep up to 256 MB of freed arrays, for good. Only for a process of our own.
+
+    It otherwise returns them to the system after each training step, and faults them in again.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 def describe(count: float) -> str:

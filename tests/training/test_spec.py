@@ -49,6 +49,12 @@ def test_cycles_must_reach_every_dataset():
         Training(cycle=5, epochs=5).settled([RING, RING], [100, 100])
 
 
+def test_ranks_go_to_heavy_rows_and_not_to_many_weights():
+    assert Training(network="global-max").useful_ranks([Speckle(length=80)], [10_000]) > 2
+    pairs = Training(network="correlator", epochs=100)
+    assert pairs.useful_ranks([Fermions(sites=100, interaction=2)], [10_000]) == 1
+
+
 def test_planning_needs_no_torch():
     code = (
         "import sys, solvers, training.model_file; from training import Training;"
