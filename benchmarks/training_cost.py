@@ -3,7 +3,7 @@
     quenched run scalable-networks --out RUN
     python -m benchmarks.training_cost RUN
 
-`periodic` trains from scratch on the first rows of the same dataset, with a budget that doubles
+`periodic` trains from scratch on the first rows of the same dataset, with a budget that grows by √2
 until its validation loss is as low as the rival's; the test set then has to confirm it. Its time
 is that of the whole last call of `train`. The rival's is only that of its steps, from its card.
 """
@@ -26,7 +26,7 @@ def race(run, rival, model):
     card = run.card(rival["model"])
     (source,) = card["data"]
     data = run.directory.root / "datasets" / Path(source["path"]).name
-    for budget in (500 * 2**n for n in range(12)):
+    for budget in (round(500 * 2 ** (n / 2)) for n in range(24)):
         rows = min(budget, source["rows"])
         model.unlink(missing_ok=True)
         start = time.process_time()

@@ -1,4 +1,8 @@
-"""Refitting a guide to the states that the walkers have just visited."""
+"""Refitting a guide to the states that the walkers have just visited.
+
+Each fit takes a step for each row of block numbers in `batches`, and returns the last gradient.
+With a `rate` of zero it takes no step, and the caller can add that gradient to other ranks'.
+"""
 
 from __future__ import annotations
 
@@ -11,14 +15,16 @@ from solvers.qmc.propagator import Trail
 
 
 @njit(cache=True, error_model="numpy")
-def adam_step(guide: Guide, moments: np.ndarray, gradient: np.ndarray, rate: float) -> None:
+def adam_step(
+    parameters: np.ndarray, pairs: int, moments: np.ndarray, gradient: np.ndarray, rate: float
+) -> None:
     """Adam, with its two running `moments`. The schedule's warm-up replaces the bias correction."""
-    parameters, step, bound = guide.parameters, np.float32(rate), np.float32(LARGEST_WEIGHT)
+    step, bound = np.float32(rate), np.float32(LARGEST_WEIGHT)
     for k in range(len(parameters)):
         moments[0, k] += np.float32(0.1) * (gradient[k] - moments[0, k])
         moments[1, k] += np.float32(0.01) * (gradient[k] * gradient[k] - moments[1, k])
         parameters[k] -= step * moments[0, k] / np.sqrt(moments[1, k] + np.float32(1e-24))
-    for k in range(len(guide.pairs), len(parameters)):
+    for k in range(pairs, len(parameters)):
         parameters[k] = min(max(parameters[k], -bound), bound)
 
 
@@ -30,8 +36,8 @@ def lower_energy(
     batches: np.ndarray,
     rate: float,
     floors: np.ndarray,
-) -> None:
-    """Descend along cov(E_local, ∂ln ψ), with a step for each row of block numbers in `batches`.
+) -> np.ndarray:
+    """Descend along cov(E_local, ∂ln ψ).
 
     That is the gradient of the guide's energy. Its excess over the ground state's is what sets the
     error of the projection: error² = 2 (E_guide − E₀)/(walkers × time), to leading order.
@@ -70,7 +76,9 @@ def lower_energy(
                 pull = force * load(units, a)
                 for k in range(start[a], start[a + 1]):
                     of_weights[k] += total(pull * load(spins, guide.unit_sites[k]))
-        adam_step(guide, moments, gradient, rate)
+        if rate:
+            adam_step(guide.parameters, len(guide.pairs), moments, gradient, rate)
+    return gradient
 
 
 @njit(cache=True, error_model="numpy")
@@ -81,7 +89,7 @@ def raise_likelihood(
     batches: np.ndarray,
     rate: float,
     counter: np.ndarray,
-) -> None:
+) -> np.ndarray:
     """Fit ψ², a dense restricted Boltzmann machine, to the walkers by contrastive divergence.
 
     The walkers' distribution holds ψ₀ as a factor, so the fixed point of refitting is ψ = ψ₀.
@@ -115,4 +123,6 @@ def raise_likelihood(
                 for j in range(sites):
                     difference = modelled * load(model_spins, j) - observed * load(spins, j)
                     gradient[a * sites + j] += total(difference)
-        adam_step(guide, moments, gradient, rate)
+        if rate:
+            adam_step(guide.parameters, len(guide.pairs), moments, gradient, rate)
+    return gradient

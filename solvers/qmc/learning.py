@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.qmc.fitting import lower_energy, raise_likelihood
+from solvers.qmc.fitting import adam_step, lower_energy, raise_likelihood
 from solvers.qmc.guide import Guide
 from solvers.qmc.lanes import LANES
 from solvers.qmc.population import Generation, Population
@@ -102,17 +102,18 @@ def refit(
     recipe: Recipe,
     rate: float,
 ) -> None:
-    """Each rank takes Adam steps on its own walkers' states, and then all adopt the average."""
+    """Take Adam steps on batches of the states that all ranks' walkers visited."""
     trail, counter = generation.trail, population.counter()
-    rng = np.random.default_rng(counter)
-    steps = min(recipe.steps, len(trail.spins))
-    if steps:
-        batches = rng.permutation(len(trail.spins))[: len(trail.spins) // steps * steps]
-        batches = batches.reshape(steps, -1)
-        if guide.root:
-            raise_likelihood(guide, moments, trail, batches, rate, counter)
-        else:
-            lower_energy(guide, moments, trail, batches, rate, 0.7 * ring.least_ratios)
+    order = np.random.default_rng(counter).permutation(len(trail.spins))
+    fit, last = (
+        (raise_likelihood, counter) if guide.root else (lower_energy, 0.7 * ring.least_ratios)
+    )
     if population.comm.size > 1:
-        average = population.sum(np.vstack([guide.parameters, moments])) / population.comm.size
-        guide.parameters[:], moments[:] = average[0], average[1:]
+        # Ranks that step apart and then average get a worse guide.
+        for step in range(recipe.steps):
+            batch = order[None, step :: recipe.steps].copy()
+            gradient = population.sum(fit(guide, moments, trail, batch, 0.0, last))
+            adam_step(guide.parameters, len(guide.pairs), moments, gradient, rate)
+    elif steps := min(recipe.steps, len(order)):
+        batches = order[: len(order) // steps * steps].reshape(steps, -1)
+        fit(guide, moments, trail, batches, rate, last)

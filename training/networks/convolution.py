@@ -19,6 +19,7 @@ def convolve(maps: Tensor, layer: nn.Conv1d) -> Tensor:
 
     The result is widened with channels of zeros, which the next such layer ignores.
     """
+    assert layer.bias is not None
     extra = -layer.out_channels % _VECTOR_WIDTH
     weight = functional.pad(layer.weight, (0, 0, 0, maps.shape[2] - layer.in_channels, 0, extra))
     return _Convolution.apply(maps, weight, functional.pad(layer.bias, (0, extra)))
@@ -44,8 +45,10 @@ class _Convolution(torch.autograd.Function):
         filters, channels, kernel = weight.shape
         rows = slope.reshape(-1, filters)
         if not context.needs_input_grad[0]:
-            parts = (w.T @ rows[place] for place, w in _windows(maps, (kernel - 1) // 2, kernel))
-            return None, sum(parts).view(kernel, channels, filters).permute(2, 1, 0), rows.sum(0)
+            by_weight = weight.new_zeros(kernel * channels, filters)
+            for place, windows in _windows(maps, (kernel - 1) // 2, kernel):
+                by_weight.addmm_(windows.T, rows[place])
+            return None, by_weight.view(kernel, channels, filters).permute(2, 1, 0), rows.sum(0)
         matrix = weight.flip(2).permute(2, 0, 1).reshape(-1, channels)
         inputs = maps.reshape(-1, channels)
         by_input, by_weight = torch.empty_like(inputs), torch.zeros_like(matrix)
