@@ -24,9 +24,9 @@ from campaign import Campaign
 from solvers import Ising
 
 study = Campaign("overhead", seed={seed})
-small = study.dataset("small", Ising.setup(3, 16), samples=18_000, ranks=2)
-few = study.dataset("few", Ising.setup(3, 18), samples=1200, ranks=2)
-test = study.dataset("test", Ising.setup(3, 20), samples=400, ranks=2)
+small = study.dataset("small", Ising.setup(3, 16), samples=36_000, ranks=2)
+few = study.dataset("few", Ising.setup(3, 18), samples=2400, ranks=2)
+test = study.dataset("test", Ising.setup(3, 20), samples=800, ranks=2)
 base = study.train("base", on=small, epochs=8)
 study.extrapolate("scores", study.transfer("tuned", base, on=few, epochs=20), on=test)
 """
