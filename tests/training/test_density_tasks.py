@@ -157,7 +157,7 @@ def test_two_ranks_train_the_model_of_one(comm, shared_path, monkeypatch, networ
     data = fermion_data(shared_path, 7, 60, interaction=4.0, wavefunction=True)
     parallel = train(data, shared_path / "parallel", network=network, epochs=1)
     if comm.rank == 0:
-        monkeypatch.setattr(trainer, "world", Serial)
+        monkeypatch.setattr(trainer.parallel, "ranks", Serial)
         alone = train(data, shared_path / "alone", network=network, epochs=1)
         ours, expected = (predict(model, data) for model in (parallel, alone))
         for name, values in expected.items():
