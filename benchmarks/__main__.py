@@ -22,7 +22,7 @@ _BESIDE_PEERS = (
     "speckle",
     "ising_ed",
     "fermion_ed",
-    "qmc",
+    "qmc guides",
     "dmrg",
     "training_loop",
 )
@@ -77,7 +77,7 @@ def main(words: list[str]) -> None:
     )
     for name in _BESIDE_PEERS if "--peers" in words else ():
         print(f"\n{name}", flush=True)
-        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], cwd=ROOT, check=True)
+        subprocess.run([sys.executable, "-m", *f"benchmarks.{name}".split()], cwd=ROOT, check=True)
 
 
 if __name__ == "__main__":
