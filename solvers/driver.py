@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from solvers import dealing
-from solvers.datasets.blocks import BLOCK_BYTES, RowSet, blocks, runs
+from solvers.datasets.blocks import BLOCK_BYTES, RowSet, runs
 from solvers.datasets.columns import Status
 from solvers.datasets.header import Header
 from solvers.datasets.instances import Instances, Source, given_instances
@@ -137,7 +137,7 @@ class _Job:
                 for rows, part in self.comm.allgather((mine, values[mine])):
                     results[name][rows] = part
         self._check_converged(results["status"])
-        return self._all_inputs() | results
+        return {**self.instances.inputs(slice(header.first_row, header.rows.stop)), **results}
 
     def to_file(self, path: Path) -> Dataset:
         comm, first = self.comm, self.header.first_row
@@ -199,17 +199,6 @@ class _Job:
         if len(parts) == 1:
             return parts[0]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-    def _all_inputs(self) -> Arrays:
-        """A block at a time, since drawing takes several times the memory of its result."""
-        header, first = self.header, self.header.first_row
-        shapes = header.system.input_shapes
-        inputs = {name: np.empty((header.samples, *shape)) for name, shape in shapes.items()}
-        for rows in blocks(header.samples, header.row_bytes):
-            block = self.instances.inputs(slice(first + rows.start, first + rows.stop))
-            for name, values in inputs.items():
-                values[rows] = block[name]
-        return inputs
 
     def _blank_undefined(self, labels: Labels) -> Labels:
         """Make sure that no number stands where the row's status says that there is none."""

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from solvers.datasets.arrays import ARRAY_SUFFIXES, UNNAMED, ArrayFile, numeric
+from solvers.datasets.blocks import blocks
 from solvers.datasets.header import FORMAT, MOST_SAMPLES
 from solvers.datasets.reader import ALL, Dataset
 from solvers.datasets.tables import Table, read_table
@@ -44,11 +45,25 @@ class Instances:
 
     def inputs(self, rows: slice = ALL) -> Arrays:
         if self.arrays is None:
-            return self.system.draw(self.seed, *rows.indices(self.samples)[:2])
+            return self._draw(*rows.indices(self.samples)[:2])
         return {
             name: np.require(self.arrays[name][rows], np.float64, ["C", "W", "E"])
             for name in self.system.input_names
         }
+
+    def _draw(self, start: int, stop: int) -> Arrays:
+        """A block at a time, since drawing takes several times the memory of its result."""
+        system = self.system
+        parts = blocks(stop - start, 8 * system.width * len(system.input_names))
+        if len(parts) <= 1:
+            return system.draw(self.seed, start, stop)
+        inputs = {name: np.empty((stop - start, system.width)) for name in system.input_names}
+        for part in parts:
+            for name, drawn in system.draw(
+                self.seed, start + part.start, start + part.stop
+            ).items():
+                inputs[name][part] = drawn
+        return inputs
 
 
 def given_instances(source: Source, system: System) -> Instances:

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from solvers import Ising, QuenchedError, solve
 from solvers.datasets import read_inputs
-from solvers.datasets.instances import given_instances
+from solvers.datasets.instances import Instances, given_instances
 
 NEAR, FAR = Ising.setup(1, sites=4), Ising.setup(3, sites=3)
 CLEAN = np.array([[0.5, -1.25, 0.001, 2], [1.5, 0.25, -3, 0.75], [0.125, 1, 0.5, -0.5]])
@@ -154,3 +154,9 @@ def test_bad_arrays(tmp_path, content, system, message):
     np.savez(tmp_path / "inputs.npz", **content)
     with pytest.raises(QuenchedError, match=f"inputs.npz.*{message}"):
         read_inputs(tmp_path / "inputs.npz", system)
+
+
+def test_rows_drawn_in_blocks_are_those_of_one_draw():
+    ring = Ising.setup(3, 1000)
+    found = Instances(ring, 700, seed=4).inputs(slice(50, 650))
+    np.testing.assert_equal(found, ring.draw(4, 50, 650))
