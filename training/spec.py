@@ -191,7 +191,7 @@ class Training(Spec):
         return 2 + self.ensemble * spec.epochs * epoch / (len(systems) if self.cycle else 1)
 
     def memory(self, systems: Sequence[System], samples: Sequence[int], ranks: int = 1) -> int:
-        """Rough bytes per rank: torch, the rows that are kept, and one batch's activations."""
+        """Rough bytes per rank: torch, the optimiser, the rows that are kept, and activations."""
         entry = self.entry(systems[0].kind)
         rows = sum(
             count * entry.row_bytes(system)
@@ -199,7 +199,9 @@ class Training(Spec):
         )
         # Time and activations are both proportional to the number of neurons.
         batch = (self.batch_size or entry.batch_size) * max(map(entry.row_seconds, systems)) * 1e9
-        return int(6e8 + min(rows / ranks, CACHE_BYTES) + batch / ranks)
+        # A step's own time and the optimiser's arrays both grow with the number of weights.
+        optimiser = max(map(entry.step_seconds, systems)) * 6e9
+        return int(6e8 + optimiser + min(rows / ranks, CACHE_BYTES) + batch / ranks)
 
     def useful_ranks(self, systems: Sequence[System], samples: Sequence[int]) -> int:
         """As many ranks as each get half a minute of work, and far more than they all repeat."""

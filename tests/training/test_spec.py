@@ -55,6 +55,12 @@ def test_ranks_go_to_heavy_rows_and_not_to_many_weights():
     assert pairs.useful_ranks([Fermions(sites=100, interaction=2)], [10_000]) == 1
 
 
+@pytest.mark.parametrize(("sites", "measured"), [(50, 0.52e9), (70, 0.96e9), (100, 3.0e9)])
+def test_memory_request_covers_the_weights(sites, measured):
+    ring = Fermions(sites=sites, interaction=2)
+    assert measured < Training(network="correlator").memory([ring], [72]) < 2 * measured
+
+
 def test_planning_needs_no_torch():
     code = (
         "import sys, solvers, training.model_file; from training import Training;"
