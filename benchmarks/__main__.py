@@ -29,7 +29,7 @@ _BESIDE_PEERS = (
 _NAMES = "from solvers import Fermions, Ising, Speckle\n"
 # Imports and cached kernels load in a first call on a small input, which is not timed.
 _TIMED_CALL = """
-import os, time, campaign, campaign.report, solvers, training
+import os, time, campaign, campaign.report.document, solvers, training
 os.chdir({warm_folder!r}); {warm_call}
 os.chdir({folder!r}); start = time.perf_counter(); {call}
 open("seconds", "w").write(str(time.perf_counter() - start))

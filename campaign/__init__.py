@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from solvers.runtime.lazy import exports
 
 if TYPE_CHECKING:
-    from campaign.execution import CampaignFailed as CampaignFailed
+    from campaign.engine.execution import CampaignFailed as CampaignFailed
     from campaign.report.page import Page as Page
     from campaign.results import Run as Run
     from campaign.results import Series as Series
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Campaign": "campaign.study",
-    "CampaignFailed": "campaign.execution",
+    "CampaignFailed": "campaign.engine.execution",
     "Page": "campaign.report.page",
     "Run": "campaign.results",
     "Series": "campaign.results",

@@ -15,8 +15,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from campaign.directory import Record, RunDirectory
 from campaign.stages.base import Stage
+from campaign.store.directory import Record, RunDirectory
 from campaign.text import duration_text
 from launch import Job
 

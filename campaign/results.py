@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from campaign.directory import RunDirectory, read_json
-from campaign.status import survey
+from campaign.store.directory import RunDirectory, read_json
+from campaign.store.status import survey
 from solvers.runtime.errors import unknown
 from solvers.runtime.files import replacing
 

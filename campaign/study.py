@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from campaign import scripts
 from campaign.arguments import command_word, datasets_in, locate, models_in, plugin, rows_in
 from campaign.checks import check_count, check_name
-from campaign.digests import derived_seed
 from campaign.stages.base import Stage, Tags
 from campaign.stages.command import Command, Demand, Output
 from campaign.stages.datasets import Existing, Solved
 from campaign.stages.instances import inputs_around, origin_of, structured_inputs
 from campaign.stages.models import Evaluation, Model, TrainingStage
+from campaign.store.digests import derived_seed
 from solvers.methods import choose
 from solvers.runtime.errors import QuenchedError
 from solvers.systems import STRUCTURED_POTENTIALS, Fermions, System
@@ -235,7 +235,7 @@ class Campaign:
 
         Raises `CampaignFailed` if a stage failed, after all that do not need it have finished.
         """
-        from campaign.execution import execute
+        from campaign.engine.execution import execute
 
         scripts.hand_over(self)
         return execute(self, site, out, only, config)

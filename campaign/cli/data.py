@@ -121,7 +121,7 @@ def inspect(
     row: Annotated[int, Option(help="The instance that --plot draws.")] = 0,
 ) -> None:
     """Show what a dataset or a model holds, and check a dataset's rows."""
-    from campaign import inspection
+    from campaign.report import inspection
 
     summary = inspection.inspect(path, plot, row)
     print(json.dumps(summary, indent=2) if as_json else inspection.as_text(summary))

@@ -69,8 +69,8 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show where each stage of a run stands, with the cause and log of any failure."""
-    from campaign.directory import RunDirectory
-    from campaign.status import status_lines, survey
+    from campaign.store.directory import RunDirectory
+    from campaign.store.status import status_lines, survey
 
     place = RunDirectory(directory)
     found = survey(place)
@@ -85,7 +85,7 @@ def report(
 ) -> None:
     """Write a run's report.html and results.csv again, from what has finished."""
     from campaign import scripts
-    from campaign.report import write_report
+    from campaign.report.document import write_report
     from campaign.results import Run
 
     found = Run(directory)
@@ -104,11 +104,11 @@ def _carry_out(
     study: "Campaign", site: str, out: Path | None, dry_run: bool, only: list[str]
 ) -> None:
     if dry_run:
-        from campaign.dry_run import describe_run
+        from campaign.engine.dry_run import describe_run
 
         print("\n".join(describe_run(study, site, out, only)))
         return
-    from campaign.execution import CampaignFailed
+    from campaign.engine.execution import CampaignFailed
 
     try:
         _summarise(study.run(site, out, only=only))
@@ -122,7 +122,7 @@ def _carry_out(
 
 
 def _summarise(found: "Run") -> None:
-    from campaign.scores import score_table
+    from campaign.report.scores import score_table
     from campaign.text import aligned
 
     heading, *rows = score_table(found)

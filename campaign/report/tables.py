@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from campaign.report.page import Page
+from campaign.report.scores import is_noise_limited, score_table
 from campaign.results import Run
-from campaign.scores import is_noise_limited, score_table
 from campaign.text import duration_text, r2_text
 from solvers.datasets import Dataset, Status
 from solvers.runtime.errors import QuenchedError

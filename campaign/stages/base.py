@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from campaign.checks import check_name
-from campaign.digests import content_digest, digest
-from campaign.directory import RunDirectory
+from campaign.store.digests import content_digest, digest
+from campaign.store.directory import RunDirectory
 from launch import Capacity, Job
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.plugins import source_digest

@@ -12,9 +12,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from campaign.checks import check_count
-from campaign.digests import content_digest
-from campaign.directory import RunDirectory
 from campaign.stages.base import Phases, Setting, Stage, Tags
+from campaign.store.digests import content_digest
+from campaign.store.directory import RunDirectory
 from launch import QUENCHED
 from solvers.runtime.errors import QuenchedError, unknown
 

@@ -10,14 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from campaign import sharding
 from campaign.checks import check_count
-from campaign.digests import content_digest, digest
-from campaign.directory import RunDirectory
-from campaign.stages import shards
+from campaign.stages import sharding, shards
 from campaign.stages.argv import solve_argv
 from campaign.stages.base import Phases, Setting, Stage, Tags
 from campaign.stages.instances import Drawn, Given, Origin, Produced
+from campaign.store.digests import content_digest, digest
+from campaign.store.directory import RunDirectory
 from launch import QUENCHED
 from solvers.datasets.hashing import fingerprints
 from solvers.datasets.header import Header

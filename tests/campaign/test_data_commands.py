@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from campaign.inspection import inspect
+from campaign.report.inspection import inspect
 from solvers import Dataset, Fermions, Ising, Speckle, solve, structured_potential
 from tests.support.commands import BIN, launcher, mpirun, quenched
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import solvers
 from campaign import CampaignFailed, Run, batch, scripts
-from campaign.report import write_report
+from campaign.report.document import write_report
 from launch import Job
 from tests.support.campaigns import site, write_script
 from tests.support.commands import mpirun, quenched

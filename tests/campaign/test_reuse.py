@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from campaign import Campaign, CampaignFailed, Run
-from campaign.dry_run import describe_run
+from campaign.engine.dry_run import describe_run
 from solvers import QuenchedError
 from tests.support.campaigns import ran, site, step
 

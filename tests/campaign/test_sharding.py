@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from campaign import Campaign, plan, sharding
-from campaign.dry_run import describe_run
+from campaign.engine.dry_run import describe_run
 from solvers import Ising, QuenchedError
 from solvers.methods import choose
 from tests.support.campaigns import site

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from campaign.digests import content_digest, files_under
+from campaign.store.digests import content_digest, files_under
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import replacing
 

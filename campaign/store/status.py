@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from campaign.directory import RunDirectory
+from campaign.store.directory import RunDirectory
 from campaign.text import duration_text
 
 _SILENCE = 300.0  # seconds without a sign of life after which a driver counts as dead

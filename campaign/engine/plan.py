@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from campaign import scripts
-from campaign.directory import RunDirectory
 from campaign.stages.base import Phases, Setting, Stage
+from campaign.store.directory import RunDirectory
 from launch import Capacity, LaunchError
 from solvers.runtime.errors import QuenchedError, unknown
 

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from campaign import plan, reuse
-from campaign.directory import RunDirectory
 from campaign.display import Display
+from campaign.engine import plan
+from campaign.engine.runner import Runner
 from campaign.results import Run
-from campaign.runner import Runner
 from campaign.stages.base import Setting, Stage
+from campaign.store import reuse
+from campaign.store.directory import RunDirectory
 from launch import Launcher
 from site_configs.units import show_memory
 from solvers.runtime import mpi
@@ -64,7 +65,7 @@ def execute(
         run = Run(directory.root)
         problems = []
         if study.sections or not _report_is_current(directory):
-            from campaign.report import write_report
+            from campaign.report.document import write_report
 
             problems = write_report(run, study.sections)
     _raise_failures(run, chosen, problems)
@@ -111,7 +112,11 @@ def _run_stages(
 
 def _load_plotting() -> None:
     """Half of a report's time is these imports, and cores are idle during the last job."""
-    for module in ("campaign.report", "matplotlib.figure", "matplotlib.backends.backend_agg"):
+    for module in (
+        "campaign.report.document",
+        "matplotlib.figure",
+        "matplotlib.backends.backend_agg",
+    ):
         importlib.import_module(module)
 
 

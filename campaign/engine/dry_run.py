@@ -6,9 +6,10 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from campaign import plan, reuse
-from campaign.directory import RunDirectory
+from campaign.engine import plan
 from campaign.stages.base import Stage
+from campaign.store import reuse
+from campaign.store.directory import RunDirectory
 from campaign.text import aligned, duration_text
 from site_configs.units import show_memory
 

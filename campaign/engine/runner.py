@@ -13,10 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from campaign import batch, reuse
-from campaign.directory import Record
 from campaign.display import Display
+from campaign.engine import batch
 from campaign.stages.base import Phases, Setting, Stage
+from campaign.store import reuse
+from campaign.store.directory import Record
 from launch import Event, Job, JobFailed, JobStopped, Launcher
 from site_configs import Kind
 from solvers.runtime.errors import QuenchedError

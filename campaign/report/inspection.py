@@ -27,7 +27,7 @@ def inspect(
         return read_card(Path(path))
     with Dataset(path) as dataset:
         if plot:
-            from campaign.previews import draw_dataset
+            from campaign.report.previews import draw_dataset
 
             draw_dataset(dataset, row, Path(plot))
         return _summary(dataset)

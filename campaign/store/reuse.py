@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from campaign.directory import Record, RunDirectory, read_record, write_json
 from campaign.stages.base import Stage
+from campaign.store.directory import Record, RunDirectory, read_record, write_json
 
 Say = Callable[[str], None]
 

@@ -1,0 +1,1 @@
+"""Running a campaign: its stages become tasks of Parsl's DataFlowKernel."""
