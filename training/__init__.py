@@ -7,13 +7,13 @@ from solvers.runtime.lazy import exports
 if TYPE_CHECKING:
     from training.baselines import baseline_errors as baseline_errors
     from training.evaluation import evaluate as evaluate
+    from training.fitting.trainer import train as train
     from training.luttinger import bethe_parameter as bethe_parameter
     from training.luttinger import fit_luttinger as fit_luttinger
     from training.model import Model as Model
     from training.networks.base import Network as Network
     from training.prediction import predict as predict
     from training.spec import Training as Training
-    from training.trainer import train as train
 
 _MODULES = {
     "Model": "training.model",
@@ -24,7 +24,7 @@ _MODULES = {
     "evaluate": "training.evaluation",
     "fit_luttinger": "training.luttinger",
     "predict": "training.prediction",
-    "train": "training.trainer",
+    "train": "training.fitting.trainer",
 }
 __all__ = list(_MODULES)
 __getattr__ = exports(__name__, _MODULES)

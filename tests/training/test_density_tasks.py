@@ -10,7 +10,8 @@ from solvers.operators.fermions import FermionSector
 from solvers.runtime.mpi import Serial
 from tests.support.commands import quenched
 from tests.support.densities import fermion_data
-from training import baseline_errors, evaluate, predict, train, trainer
+from training import baseline_errors, evaluate, predict, train
+from training.fitting import trainer
 from training.tasks.degeneracy import ground_level
 
 

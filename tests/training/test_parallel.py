@@ -10,7 +10,8 @@ from solvers import Dataset, Ising, QuenchedError
 from solvers.runtime.mpi import Serial
 from tests.support.commands import BIN, launcher, quenched
 from tests.support.models import ring_data, weights
-from training import feed, predict, train, trainer
+from training import predict, train
+from training.fitting import feed, trainer
 
 
 @pytest.mark.ranks(2, 3)

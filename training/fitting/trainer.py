@@ -19,9 +19,9 @@ from solvers.runtime.mpi import Comm, on_root, together
 from solvers.runtime.progress import Progress
 from solvers.runtime.signals import Interrupted
 from training import model_file, parallel, provenance
-from training.checkpoint import Checkpoint, require_same
-from training.feed import Feed
-from training.loop import Fit, seed_torch
+from training.fitting.checkpoint import Checkpoint, require_same
+from training.fitting.feed import Feed
+from training.fitting.loop import Fit, seed_torch
 from training.model import Model, build_network
 from training.model_file import PathLike, paths
 from training.networks.base import Network

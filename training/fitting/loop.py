@@ -16,11 +16,11 @@ from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import Comm
 from solvers.runtime.signals import stop_requested
 from solvers.systems import Arrays
-from training.feed import Batch, Feed
+from training.fitting.feed import Batch, Feed
+from training.fitting.optimizers import OPTIMIZERS, Weights
+from training.fitting.readout import solve_readout
 from training.model import arrays_under, tensors_under
 from training.networks.base import Network
-from training.optimizers import OPTIMIZERS, Weights
-from training.readout import solve_readout
 from training.spec import Training
 from training.tasks.base import Task
 

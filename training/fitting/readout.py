@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from solvers.runtime.mpi import Comm
-from training.feed import Feed
+from training.fitting.feed import Feed
 from training.networks.base import Network
 
 _ROWS_PER_WEIGHT = 10

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from solvers.runtime.mpi import Serial
-from training.optimizers import Adam, Shampoo, Weights
+from training.fitting.optimizers import Adam, Shampoo, Weights
 
 
 def descend(kind, network, loss, rates):

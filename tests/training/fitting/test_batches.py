@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from training.batches import blocks, held_out
+from training.fitting.batches import blocks, held_out
 
 
 @settings(max_examples=150)

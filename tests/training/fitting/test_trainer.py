@@ -7,7 +7,8 @@ import solvers
 from solvers import Dataset, Ising, QuenchedError, Speckle
 from solvers.runtime.signals import Interrupted
 from tests.support.models import ring_data, weights
-from training import evaluate, feed, loop, predict, train
+from training import evaluate, predict, train
+from training.fitting import feed, loop
 from training.model_file import read_arrays, read_card
 
 OWN_NETWORK = """

@@ -12,7 +12,7 @@ from torch import Tensor
 from solvers.datasets.reader import Dataset
 from solvers.runtime.mpi import Comm, aborting, on_root, together
 from solvers.runtime.progress import heartbeat
-from training.batches import blocks, held_out
+from training.fitting.batches import blocks, held_out
 from training.model import pieces
 from training.networks.base import Network
 from training.spec import Training

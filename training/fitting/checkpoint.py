@@ -8,7 +8,7 @@ from typing import Any
 from solvers.runtime.errors import QuenchedError, differences
 from solvers.systems import Arrays
 from training import model_file
-from training.loop import Fit
+from training.fitting.loop import Fit
 from training.model import arrays_under, tensors_under
 from training.model_file import Card
 from training.networks.base import Network
