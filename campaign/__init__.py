@@ -1,4 +1,4 @@
-"""Campaigns: stages and their graph, reuse of finished work, reports and the command line."""
+"""Campaigns: stages and their graph, reuse of finished work, and reports."""
 
 from typing import TYPE_CHECKING
 

@@ -242,7 +242,7 @@ class Campaign:
 
     def main(self) -> None:
         """Run this campaign with the flags of ``quenched run`` taken from the command line."""
-        from campaign.cli.runs import run_campaign
+        from campaign.terminal import run_campaign
 
         scripts.hand_over(self)
         run_campaign(self)

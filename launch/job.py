@@ -10,7 +10,7 @@ from typing import Literal
 from site_configs import KINDS, Kind, SiteError
 
 # -P keeps a user's own campaign.py or training/ in the working directory from hiding ours.
-QUENCHED = (sys.executable, "-P", "-m", "campaign.cli")
+QUENCHED = (sys.executable, "-P", "-m", "quenched")
 
 CHECKPOINTED = 75
 """Exit code of a command that saved its state and wants to be run again."""

@@ -10,7 +10,8 @@ import pytest
 
 import solvers
 import training
-from campaign import Campaign, Run, cli
+from campaign import Campaign, Run
+from quenched import cli
 from solvers import Fermions, Ising, QuenchedError, Speckle
 from solvers.runtime import signals
 from tests.support.commands import quenched

@@ -8,16 +8,12 @@ from __future__ import annotations
 
 import json
 import math
-import os
-import shlex
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from launch import QUENCHED, Job
-from solvers.runtime.signals import Interrupted, stop_requested
+from launch import Job
 
 SHORT = {"solver": 4.0, "training": 20.0}
 """Seconds up to which a job gains much from sharing a process."""
@@ -45,7 +41,7 @@ def batch_job(jobs: Sequence[Job], plan: Path) -> Job:
     return replace(
         jobs[0],
         name=f"batch/{plan.stem}",
-        argv=(sys.executable, "-P", "-m", __name__, str(plan)),
+        argv=(sys.executable, "-P", "-m", "quenched.batch", str(plan)),
         log=plan.with_suffix(".log"),
         progress=plan.with_suffix(".progress"),
         seconds=sum(job.seconds for job in jobs),
@@ -61,35 +57,3 @@ def receipt(plan: Path) -> dict[str, float]:
     except FileNotFoundError:
         return {}
     return dict(json.loads(line) for line in lines if line.endswith("]"))
-
-
-def _run(plan: Path) -> None:
-    from campaign.cli import main
-
-    finished = receipt(plan)
-    for name, log, folder, argv in json.loads(plan.read_text()):
-        if name in finished:
-            continue
-        if stop_requested():
-            raise SystemExit(Interrupted.exit_code)
-        Path(log).parent.mkdir(parents=True, exist_ok=True)
-        with open(log, "a") as file:
-            for stream in (sys.stdout, sys.stderr):
-                stream.flush()
-                os.dup2(file.fileno(), stream.fileno())
-        print(f"cd {shlex.quote(folder)} && {shlex.join(argv)}", flush=True)
-        os.chdir(folder)
-        start, sys.argv = time.monotonic(), ["quenched", *argv[len(QUENCHED) :]]
-        try:
-            main()
-        except SystemExit as ended:
-            if ended.code == Interrupted.exit_code:
-                raise
-            if ended.code:
-                continue
-        with plan.with_suffix(".done").open("a") as file:
-            print(json.dumps([name, time.monotonic() - start]), file=file)
-
-
-if __name__ == "__main__":
-    _run(Path(sys.argv[1]))

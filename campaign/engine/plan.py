@@ -17,7 +17,7 @@ from solvers.runtime.errors import QuenchedError, unknown
 if TYPE_CHECKING:
     from campaign.study import Campaign
 
-_PACKAGES = ("campaign", "launch", "site_configs", "solvers", "training")
+_PACKAGES = ("campaign", "launch", "quenched", "site_configs", "solvers", "training")
 
 
 def setting_for(study: Campaign, site: Any, out: str | os.PathLike[str] | None) -> Setting:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import solvers
-from campaign.cli import models as commands
+from quenched.cli import models as commands
 from solvers import Dataset, Ising, QuenchedError, Speckle
 from tests.support.commands import quenched
 from tests.support.models import ring_data

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from campaign.cli.systems import SystemFlags, with_system_flags
+from quenched.cli.systems import SystemFlags, with_system_flags
 from solvers.runtime import mpi, signals
 from solvers.runtime.errors import QuenchedError
 

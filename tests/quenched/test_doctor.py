@@ -1,5 +1,5 @@
-from campaign.doctor import examine
 from launch import machine
+from quenched.doctor import examine
 
 
 def test_doctor_says_how_to_get_mpi_where_there_is_none(tmp_path, monkeypatch, capsys):

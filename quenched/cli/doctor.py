@@ -13,7 +13,7 @@ def doctor(
     ] = Path("."),
 ) -> None:
     """Run a tiny job on a site, and check MPI, parallel HDF5, SLEPc and Horovod across nodes."""
-    from campaign.doctor import examine
+    from quenched.doctor import examine
 
     try:
         healthy = examine(site, scratch)

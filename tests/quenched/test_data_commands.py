@@ -142,7 +142,7 @@ def test_limits_on_memory_and_file_size(tmp_path, limit, words, message):
     ],
 )
 def test_heavy_imports_are_lazy(tmp_path, words, absent):
-    log = mpirun(0, sys.executable, "-Ximporttime", "-m", "campaign.cli", *words, cwd=tmp_path)
+    log = mpirun(0, sys.executable, "-Ximporttime", "-m", "quenched", *words, cwd=tmp_path)
     imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & absent

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from campaign.cli.data import key_values
+from quenched.cli.data import key_values
 from solvers.runtime import memory, mpi, signals
 
 _NETWORK_HELP = (

@@ -1,0 +1,3 @@
+from quenched.cli import main
+
+main()
