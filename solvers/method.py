@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from pydantic import Field
 
 from solvers.datasets.columns import Column, Status, fermion_columns
 from solvers.datasets.hashing import fingerprints
+from solvers.runtime.checkpoint import Checkpoint
 from solvers.runtime.mpi import Comm
 from solvers.runtime.spec import Spec
 from solvers.systems import Arrays, System
@@ -21,6 +23,9 @@ __all__ = ["Batch", "Column", "Labels", "Method", "Solver", "Status", "fermion_c
 
 Labels: TypeAlias = Arrays
 """An array for each of a method's columns, and ``status``, with one row per instance."""
+
+_CHECKPOINT_VERSION = 2
+"""Raised whenever a method changes what it saves, so that older checkpoints are passed over."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +50,21 @@ class Batch:
         )
         return np.random.SeedSequence([self.seed, int(self.rows[index]), int(content[0])])
 
-    def checkpoint(self, index: int) -> Path | None:
-        """Where instance `index` may keep its state. The driver deletes it when the row is done."""
+    def checkpoint(self, index: int, method: Method) -> Checkpoint:
+        """Where instance `index` may keep its state. The driver deletes it when the row is done.
+
+        It belongs to this seed, row, inputs and settings. Only a method's limits may differ.
+        """
         if self.checkpoints is None:
-            return None
-        return self.checkpoints / f"row-{self.rows[index]}.npz"
+            return Checkpoint()
+        settings = method.model_dump(mode="json", exclude=set(method.limits))
+        identity = [_CHECKPOINT_VERSION, method.name, settings, self.seed_sequence(index).entropy]
+        return Checkpoint(self.checkpoints / f"row-{self.rows[index]}.npz", json.dumps(identity))
 
     def discard_checkpoints(self) -> None:
-        for path in filter(None, map(self.checkpoint, range(len(self)))):
-            path.unlink(missing_ok=True)
+        if self.checkpoints:
+            for row in self.rows:
+                (self.checkpoints / f"row-{row}.npz").unlink(missing_ok=True)
 
 
 Solver: TypeAlias = Callable[[Batch], Labels]

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from solvers.dmrg.blocks import Basis
 from solvers.dmrg.chain import Chain, Effort, Sweep
 from solvers.dmrg.method import Dmrg
 from solvers.dmrg.mpo import Mpo, Terms
+from solvers.runtime.checkpoint import Checkpoint
 from solvers.runtime.progress import heartbeat
 from solvers.runtime.signals import Interrupted, stop_requested
 
@@ -43,7 +43,7 @@ class Descent:
         terms: Terms,
         order: np.ndarray,
         method: Dmrg,
-        saved: Path | None = None,
+        saved: Checkpoint | None = None,
         start: Callable[[Mpo], list[Basis]] | None = None,
     ) -> None:
         """`saved` names a checkpoint, which is taken up if it exists and written on a stop.
@@ -52,8 +52,8 @@ class Descent:
         """
         self._terms, self._method, self._saved = terms, method, saved
         mpo, self.sweeps = Mpo(terms, order), []
-        if found := checkpoint.load(saved, mpo):
-            self.chain, self.sweeps = found
+        if saved and (found := saved.load()):
+            self.chain, self.sweeps = checkpoint.restore(found, mpo)
         else:
             self.chain = Chain(mpo, method.first_states, start(mpo) if start else method.breadth)
 
@@ -61,7 +61,7 @@ class Descent:
         """Sweep once, towards curing an error of weight ** `power` that is `excess` too large."""
         if stop_requested():
             if self._saved and self.sweeps:
-                checkpoint.save(self._saved, self.chain, self.sweeps)
+                self._saved.save(checkpoint.snapshot(self.chain, self.sweeps))
             raise Interrupted
         cutoff, shares = _FIRST_CUTOFF, np.ones(len(self.chain.energies))
         if self.sweeps:

@@ -2,7 +2,6 @@
 
 import math
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from solvers.dmrg.models import ising_terms
 from solvers.dmrg.order import folded_order
 from solvers.dmrg.valleys import valley_bases
 from solvers.method import Batch, Labels, Status
+from solvers.runtime.checkpoint import Checkpoint
 
 _FOLDS = (0, 1 / 2, 1 / 4, 3 / 4, 1 / 8, 5 / 8)
 """Which site of the first chain, as a share of its length, starts each further chain."""
@@ -25,10 +25,10 @@ class IsingSolver:
 
     def __call__(self, batch: Batch) -> Labels:
         couplings = self._method.system.bond_couplings(batch.inputs)
-        checkpoints = map(batch.checkpoint, range(len(batch)))
+        checkpoints = (batch.checkpoint(index, self._method) for index in range(len(batch)))
         return self._method.gather(map(self._solve, couplings, checkpoints), len(batch))
 
-    def _solve(self, couplings: np.ndarray, saved: Path | None) -> dict[str, object]:
+    def _solve(self, couplings: np.ndarray, saved: Checkpoint) -> dict[str, object]:
         """A ring that may be frustrated is folded at other places too, until two results agree.
 
         A state in the wrong valley converges just as well as the ground state does.
