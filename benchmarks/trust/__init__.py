@@ -1,0 +1,1 @@
+"""Hard families of instances for every method, against exact oracles."""
