@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import daxpy
 
 from solvers.ed.method import Ed
-from solvers.ed.petsc import PETSc, SLEPc, communicator
+from solvers.ed.petsc import PETSc, SLEPc, communicator, free_dropped
 from solvers.ed.preconditioner import Preconditioner, aligned
 from solvers.operators.share import Share
 from solvers.runtime import memory
@@ -35,11 +36,6 @@ class Estimate:
     residual: float
 
 
-def _wrap(share: Share, array: np.ndarray) -> Any:
-    sizes = (share.size, share.dimension)
-    return PETSc.Vec().createWithArray(array, sizes, comm=communicator(share.comm))
-
-
 def _inverts(eps: Any) -> bool:
     return eps.getST().getType() in ("sinvert", "cayley")
 
@@ -54,8 +50,13 @@ class _Shell:
 
     def __init__(self, share: Share, diagonal: np.ndarray, inverse: Preconditioner) -> None:
         self.share, self.diagonal, self.inverse = share, diagonal, inverse
+        self.comm = communicator(share.comm)
         self.excluded: Sequence[np.ndarray] = ()
         self.latest = Estimate(math.nan, math.inf)
+
+    def wrap(self, array: np.ndarray) -> Any:
+        sizes = (self.share.size, self.share.dimension)
+        return PETSc.Vec().createWithArray(array, sizes, comm=self.comm)
 
     def mult(self, matrix: Any, x: Any, y: Any) -> None:
         quotient = self.share.multiply(self.diagonal, x.array_r, y.array_w)
@@ -65,7 +66,7 @@ class _Shell:
 
     def createVecs(self, matrix: Any) -> tuple[Any, Any]:
         """SLEPc keeps one that it never uses. Unlike PETSc's, numpy's zeros then take no memory."""
-        right, left = (_wrap(self.share, np.zeros(self.share.size)) for _ in range(2))
+        right, left = (self.wrap(np.zeros(self.share.size)) for _ in range(2))
         return right, left
 
     def apply(self, pc: Any, x: Any, y: Any) -> None:
@@ -100,7 +101,8 @@ class Eigensolver:
         self._shell = _Shell(share, self.diagonal, self.filter)
         self.workspace = self.filter.workspace
         """A spare vector. `lowest` may be given it, and overwrites it in any case."""
-        self._comm, self._sizes = communicator(share.comm), (share.size, share.dimension)
+        self._comm, self._sizes = self._shell.comm, (share.size, share.dimension)
+        free_dropped(self._comm)  # earlier solvers
         if method.assembled:
             rows = share.matrix() + sparse.eye_array(share.size, share.dimension, k=share.low)
             self._matrix = PETSc.Mat().createAIJ(
@@ -162,7 +164,7 @@ class Eigensolver:
         np.minimum(self.diagonal, floor + 1e16 * operator.amplitude, out=self.diagonal)
         self.filter.reset(floor)
         if self._method.assembled:
-            self._matrix.setDiagonal(_wrap(self.share, self.diagonal))
+            self._matrix.setDiagonal(self._shell.wrap(self.diagonal))
             self._eps.setOperators(self._matrix)
         if _inverts(self._eps):
             self._eps.setTarget(floor - 1.01 * operator.sites * operator.amplitude)  # below all
@@ -221,14 +223,15 @@ class Eigensolver:
         return min(self.share.comm.allgather(width))
 
     def _run(self, eps: Any, vector: np.ndarray, residual: float, limit: int) -> Estimate:
+        free_dropped(self._comm)
         self.exclude(vector, self._shell.excluded)
         if not 0 < self.share.dot(vector, vector) < math.inf:  # something overflowed
             return Estimate(math.nan, math.inf)
         eps.setTolerances(residual, limit)
-        start = _wrap(self.share, vector)
+        start = self._shell.wrap(vector)
         eps.setInitialSpace(start)
         if self._shell.excluded:
-            eps.setDeflationSpace([_wrap(self.share, other) for other in self._shell.excluded])
+            eps.setDeflationSpace([self._shell.wrap(other) for other in self._shell.excluded])
         eps.solve()
         if eps.getConverged():
             eps.getEigenvector(0, start)
@@ -247,5 +250,6 @@ class Eigensolver:
         vector /= math.sqrt(self.share.dot(vector, vector)) or 1.0
         image = np.empty_like(vector)
         energy = self.share.multiply(self.diagonal, vector, image)
-        _wrap(self.share, image).axpy(-energy, _wrap(self.share, vector))
+        if len(image):
+            daxpy(vector, image, a=-energy)
         return Estimate(energy, math.sqrt(self.share.dot(image, image)))

@@ -26,9 +26,30 @@ slepc4py.init()
 PETSc: Any = __import__("petsc4py.PETSc").PETSc
 SLEPc: Any = __import__("slepc4py.SLEPc").SLEPc
 
+_duplicates: dict[tuple[int, ...], Any] = {}
+
 
 def communicator(comm: Comm) -> Any:
-    return comm if comm.size > 1 else MPI.COMM_SELF
+    """A communicator of the same ranks for PETSc alone, kept to the end. Collective.
+
+    PETSc hangs a destructor on any communicator that it is given. On COMM_WORLD it would run
+    after PETSc has shut down and break MPI_Finalize, which a launcher takes for a crash.
+    """
+    if comm.size == 1:
+        return MPI.COMM_SELF
+    members = tuple(comm.allgather(MPI.COMM_WORLD.rank))
+    if members not in _duplicates:
+        _duplicates[members] = comm.Dup()
+    return _duplicates[members]
+
+
+def free_dropped(comm: Any) -> None:
+    """Free the objects on a `communicator` that Python has dropped, which PETSc otherwise keeps.
+
+    Collective, as their destruction is.
+    """
+    if comm.size > 1:
+        PETSc.garbage_cleanup(comm)
 
 
 @contextmanager
