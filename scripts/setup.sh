@@ -73,10 +73,3 @@ if ! stamped package "$wanted"; then
   "$prefix/bin/python" -m pip install -q --no-deps --no-build-isolation --root-user-action=ignore -e "$root"
   stamp package "$wanted"
 fi
-
-# numba notices an edit of a kernel's own file, but not of a file that the kernel calls into.
-wanted=$(cd "$root" && find solvers -name '*.py' | sort | xargs cat | digest)
-if ! stamped kernels "$wanted"; then
-  find "$root/solvers" -name '*.nb[ic]' -delete
-  stamp kernels "$wanted"
-fi

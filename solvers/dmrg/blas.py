@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 from numpy.lib.stride_tricks import as_strided
+
+from solvers.runtime.kernels import kernel
 
 _ROUTINES = {
     "scipy.linalg.cython_blas": ("sgemm", "dgemm", "dsyrk"),
@@ -52,13 +54,13 @@ def _fortran(typing: Any, routine: Any, arguments: Any) -> Any:
 fortran: Any = intrinsic(prefer_literal=True)(_fortran)
 
 
-@njit(cache=True)
+@kernel
 def view(flat: np.ndarray, start: int, rows: int, columns: int, stride: int) -> np.ndarray:
     """The row-major matrix at `flat[start]` whose rows lie `stride` elements apart."""
     return as_strided(flat[start:], (rows, columns), (stride * flat.itemsize, flat.itemsize))
 
 
-@njit(cache=True)
+@kernel
 def gemm(alpha: float, a: np.ndarray, b: np.ndarray, beta: float, c: np.ndarray) -> None:
     """c = alpha a b + beta c, where a and b are views or their transposes."""
     size = c.itemsize
@@ -74,7 +76,7 @@ def gemm(alpha: float, a: np.ndarray, b: np.ndarray, beta: float, c: np.ndarray)
     fortran("gemm", (*options, columns, rows, inner, *operands))
 
 
-@njit(cache=True)
+@kernel
 def eigh(flat: np.ndarray, size: int, values: np.ndarray) -> None:
     """Overwrite the symmetric matrix in `flat` with its eigenvectors as rows, in rising order."""
     work = np.empty(1 + 70 * size + 2 * size * size)

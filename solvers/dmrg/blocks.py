@@ -8,10 +8,10 @@ after another and row-major, in a flat array. Charges count modulo `len(dims)`.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from solvers.dmrg.blas import gemm, view
 from solvers.dmrg.mpo import IDENTITY, Step
+from solvers.runtime.kernels import kernel
 
 
 class Block(NamedTuple):
@@ -39,7 +39,7 @@ def empty_block(modulus: int) -> Block:
     return Block(dims, np.zeros(1, np.int64), np.zeros((1, modulus), np.int64), np.zeros(1))
 
 
-@njit(cache=True)
+@kernel
 def offsets(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Where each sector starts in a flat array, and last the array's length."""
     starts = np.empty(len(rows) + 1, np.int64)
@@ -49,7 +49,7 @@ def offsets(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return starts
 
 
-@njit(cache=True)
+@kernel
 def enlarged(dims: np.ndarray) -> np.ndarray:
     """The sectors' sizes with one more site."""
     wide = np.empty(len(dims), np.int64)
@@ -58,7 +58,7 @@ def enlarged(dims: np.ndarray) -> np.ndarray:
     return wide
 
 
-@njit(cache=True)
+@kernel
 def operator(block: Block, channel: int, charge: int) -> np.ndarray:
     """The matrix of a channel on the states of one charge."""
     rows = block.dims[(charge + block.shifts[channel]) % len(block.dims)]
@@ -66,7 +66,7 @@ def operator(block: Block, channel: int, charge: int) -> np.ndarray:
     return view(block.data, block.starts[channel, charge], rows, columns, columns)
 
 
-@njit(cache=True)
+@kernel
 def _part(basis: Basis, dims: np.ndarray, charge: int, state: int) -> np.ndarray:
     """The columns of `basis` that belong to the old states of one charge and one site state."""
     sector = (charge + state) % len(dims)
@@ -74,7 +74,7 @@ def _part(basis: Basis, dims: np.ndarray, charge: int, state: int) -> np.ndarray
     return view(basis.data, start, basis.dims[sector], dims[charge], basis.wide[sector])
 
 
-@njit(cache=True)
+@kernel
 def lowest_level(block: Block) -> float:
     """The smallest diagonal element of a block's Hamiltonian."""
     level = np.inf
@@ -84,7 +84,7 @@ def lowest_level(block: Block) -> float:
     return level
 
 
-@njit(cache=True)
+@kernel
 def enlarged_hamiltonian(block: Block, step: Step, shift: float) -> np.ndarray:
     """The Hamiltonian of the block and one more site, less `shift`, in square sectors."""
     dims, modulus = block.dims, len(block.dims)
@@ -112,7 +112,7 @@ def enlarged_hamiltonian(block: Block, step: Step, shift: float) -> np.ndarray:
     return result
 
 
-@njit(cache=True)
+@kernel
 def grow(block: Block, step: Step, hamiltonian: np.ndarray, shift: float, basis: Basis) -> Block:
     """The next block: B O Bᵀ for the enlarged `hamiltonian` plus `shift`, and each open channel."""
     dims, modulus = block.dims, len(block.dims)

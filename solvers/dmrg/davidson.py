@@ -1,10 +1,10 @@
 """A few Davidson steps on the states of a window."""
 
 import numpy as np
-from numba import njit
 
 from solvers.dmrg.blas import eigh
 from solvers.dmrg.window import Window, multiply
+from solvers.runtime.kernels import kernel
 
 _STEPS = 3
 """More steps gain nothing: the bases, not the window, limit what a sweep achieves."""
@@ -13,7 +13,7 @@ _FLOOR = 1.0
 """Keeps the preconditioner positive and mild. Energies are in units of the quantum term."""
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = a.dtype.type(0)
     for i in range(len(a)):
@@ -21,21 +21,21 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return float(total)
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _add(weight: float, source: np.ndarray, target: np.ndarray) -> None:
     factor = target.dtype.type(weight)
     for i in range(len(source)):
         target[i] += factor * source[i]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _scale(weight: float, target: np.ndarray) -> None:
     factor = target.dtype.type(weight)
     for i in range(len(target)):
         target[i] *= factor
 
 
-@njit(cache=True)
+@kernel
 def orthonormalise(vectors: np.ndarray, index: int) -> bool:
     """Make one row a unit vector orthogonal to the rows before it. False if it lies among them."""
     vector = vectors[index]
@@ -53,7 +53,7 @@ def orthonormalise(vectors: np.ndarray, index: int) -> bool:
     return True
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def improve(
     window: Window,
     table: np.ndarray,

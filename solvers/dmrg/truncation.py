@@ -1,17 +1,17 @@
 """Choosing the states that a block keeps."""
 
 import numpy as np
-from numba import njit
 
 from solvers.dmrg.blas import LOWER, TRANSPOSED, eigh, fortran, gemm, view
 from solvers.dmrg.blocks import Basis, Block, offsets, operator
 from solvers.dmrg.mpo import IDENTITY, Step
 from solvers.dmrg.window import Layout
+from solvers.runtime.kernels import kernel
 
 _FEWEST_STATES = 16
 
 
-@njit(cache=True)
+@kernel
 def lowest_states(hamiltonian: np.ndarray, wide: np.ndarray, dims: np.ndarray) -> Basis:
     """The dims[Q] lowest eigenvectors in each sector of an enlarged block's Hamiltonian."""
     squares, starts = offsets(wide, wide), offsets(dims, wide)
@@ -24,7 +24,7 @@ def lowest_states(hamiltonian: np.ndarray, wide: np.ndarray, dims: np.ndarray) -
     return Basis(dims, wide, starts, data)
 
 
-@njit(cache=True)
+@kernel
 def _threshold(weights: np.ndarray, cutoff: float, most: int) -> float:
     """The weight above which states are kept, by bisection of its logarithm."""
     low, high = 1e-20, 1.0
@@ -44,7 +44,7 @@ def _threshold(weights: np.ndarray, cutoff: float, most: int) -> float:
     return high if kept > most else low
 
 
-@njit(cache=True)
+@kernel
 def _add_square(weight: float, matrix: np.ndarray, flat: np.ndarray, stride: int) -> None:
     """Add weight · M Mᵀ to the upper triangle of the square matrix that starts `flat`."""
     rows, columns = matrix.shape
@@ -52,7 +52,7 @@ def _add_square(weight: float, matrix: np.ndarray, flat: np.ndarray, stride: int
     fortran("syrk", (LOWER, TRANSPOSED, rows, columns, *operands))
 
 
-@njit(cache=True)
+@kernel
 def _opened(
     source: np.ndarray, sector: int, block: Block, step: Step, opened: int
 ) -> tuple[np.ndarray, int]:
@@ -79,7 +79,7 @@ def _opened(
     return view(image, top * columns, bottom - top, columns, columns), top
 
 
-@njit(cache=True)
+@kernel
 def density_matrix(
     states: np.ndarray, shares: np.ndarray, layout: Layout, block: Block, step: Step, mixing: float
 ) -> np.ndarray:
@@ -106,7 +106,7 @@ def density_matrix(
     return result
 
 
-@njit(cache=True)
+@kernel
 def truncate(
     density: np.ndarray, wide: np.ndarray, cutoff: float, most: int
 ) -> tuple[Basis, float]:

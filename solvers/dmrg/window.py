@@ -7,11 +7,11 @@ states and those of the enlarged right block that hold the remaining charge.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from solvers.dmrg.blas import gemm, view
 from solvers.dmrg.blocks import Basis, Block, enlarged, offsets, operator
 from solvers.dmrg.mpo import IDENTITY, Crossing
+from solvers.runtime.kernels import kernel
 
 
 class Layout(NamedTuple):
@@ -34,7 +34,7 @@ class Window(NamedTuple):
     crossing: Crossing
 
 
-@njit(cache=True)
+@kernel
 def arrange(left_dims: np.ndarray, right_dims: np.ndarray, charge: int) -> Layout:
     """The layout of the states of total `charge` between blocks of these sizes."""
     rows, wide = enlarged(left_dims), enlarged(right_dims)
@@ -57,7 +57,7 @@ def in_single_precision(window: Window) -> Window:
     )
 
 
-@njit(cache=True)
+@kernel
 def tiles(window: Window) -> np.ndarray:
     """Every product that a crossing term makes with a tile of a state (one charge, two sites).
 
@@ -90,7 +90,7 @@ def tiles(window: Window) -> np.ndarray:
     return table[:count]
 
 
-@njit(cache=True)
+@kernel
 def multiply(window: Window, table: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
     """out = H state, with the window's `tiles` as `table`. A term adds weight · L tile Rᵀ."""
     layout, left, right = window.layout, window.left, window.right
@@ -138,7 +138,7 @@ def multiply(window: Window, table: np.ndarray, state: np.ndarray, out: np.ndarr
                     target[i, j] += weight * source[i, j]
 
 
-@njit(cache=True)
+@kernel
 def diagonal(window: Window, table: np.ndarray) -> np.ndarray:
     """The diagonal of H, laid out as a state."""
     layout, left, right = window.layout, window.left, window.right
@@ -178,7 +178,7 @@ def diagonal(window: Window, table: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True)
+@kernel
 def advance(states: np.ndarray, old: Layout, left: Basis, right: Basis, new: Layout) -> np.ndarray:
     """The states one site further on: `left` absorbs a site and `right` gives one up."""
     modulus = len(old.rows)

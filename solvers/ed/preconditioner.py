@@ -10,10 +10,10 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
 from solvers.ed.chebyshev import Interval
 from solvers.operators.share import Share
+from solvers.runtime.kernels import kernel
 
 _TOP = 2.01
 _LEAST_DEPTH = 1e-3
@@ -146,14 +146,14 @@ class Preconditioner:
         vector[:] = self._weight
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _invert(diagonal: np.ndarray, shift: float, amplitude: float, weight: np.ndarray) -> None:
     scale = 1 / amplitude
     for i in range(len(diagonal)):
         weight[i] = np.float32(1) / np.float32(scale * (diagonal[i] - shift))
 
 
-@njit(cache=True)
+@kernel
 def _first_step(
     residual: np.ndarray,
     scale: float,
@@ -170,7 +170,7 @@ def _first_step(
         old[i] = 0
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _rescale(solution: np.ndarray, scale: float, out: np.ndarray) -> float:
     """Scale into double precision. The sum of squares shows whether the iteration overflowed."""
     total = np.float32(0)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
+
+from solvers.runtime.kernels import kernel
 
 
 def inverse_temperature(barrier: float, amplitude: float) -> float:
@@ -18,7 +19,7 @@ def inverse_temperature(barrier: float, amplitude: float) -> float:
     return math.asinh(ratio / 4) / (ratio * amplitude)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def boltzmann(diagonal: np.ndarray, floor: float, beta: float, out: np.ndarray) -> None:
     """Roughly exp(−β (D − floor)): positive, and largest on the classical ground states.
 
@@ -31,7 +32,7 @@ def boltzmann(diagonal: np.ndarray, floor: float, beta: float, out: np.ndarray) 
         out[i] = value
 
 
-@njit(cache=True)
+@kernel
 def noise(low: int, seed: int, out: np.ndarray) -> None:
     """Numbers in [−1, 1) that depend on the seed and an element's index, not on who holds it."""
     for i in range(len(out)):

@@ -15,7 +15,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
+
+from solvers.runtime.kernels import kernel
 
 _STRIDE = 8
 """Sites between rescalings: few enough that no product leaves the range of a float."""
@@ -34,7 +35,7 @@ def ground_energies(
     return _energies(couplings, field, share, step, nodes, np.log(nodes))
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _energies(
     couplings: np.ndarray,
     field: float,
@@ -79,7 +80,7 @@ def _energies(
     return energies, errors
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _eliminate(
     w: float, p: float, q: float, delta: float, bond: float, gamma: float, square: float
 ) -> tuple[float, float, float, float]:
@@ -89,7 +90,7 @@ def _eliminate(
     return w, bond * bond * p + square * w, q, bond * bond * delta + square * q
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def _log_determinants(
     bonds: np.ndarray, gamma: float, squares: np.ndarray, work: np.ndarray
 ) -> np.ndarray:
@@ -140,7 +141,7 @@ def _log_determinants(
     return logs
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _vacuum_is_odd(bonds: np.ndarray, gamma: float) -> bool:
     """Whether ∏J < −Γ^N. Both sides underflow for long rings, so the ratio is rescaled."""
     if (bonds < 0).sum() % 2 == 0:
@@ -153,7 +154,7 @@ def _vacuum_is_odd(bonds: np.ndarray, gamma: float) -> bool:
     return logarithm + np.log(ratio) > 0
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _lowest_mode(bonds: np.ndarray, gamma: float, accuracy: float) -> float:
     """σ_min by bisection."""
     low, high = 0.0, 1.0
@@ -166,7 +167,7 @@ def _lowest_mode(bonds: np.ndarray, gamma: float, accuracy: float) -> float:
     return (low + high) / 2
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def _below_all_modes(bonds: np.ndarray, gamma: float, shift: float) -> bool:
     """Whether MᵀM − shift is positive definite: all pivots of the elimination are positive."""
     p, q, f, delta = bonds[0] ** 2 - shift, gamma**2, gamma * bonds[0], -shift * gamma**2

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from solvers.operators.simd import add, load, load_first, store, subtract, transpose, zeros
 from solvers.operators.tiled import RELAX, Sums, Task, finish
+from solvers.runtime.kernels import kernel
 
 TILE = 8
 _WIDTH = 32
 
 
-@njit(cache=True)
+@kernel
 def sweep(
     tables: tuple[Any, ...],
     low: int,
@@ -83,7 +83,7 @@ def sweep(
     return xx, xy, yy
 
 
-@njit(cache=True)
+@kernel
 def relax(
     tables: tuple[Any, ...],
     tiles: int,
@@ -100,7 +100,7 @@ def relax(
         new, old = old, new
 
 
-@njit(cache=True)
+@kernel
 def spread(
     top: int,
     bottom: int,
@@ -123,7 +123,7 @@ def spread(
             part[i] = value + values[i] + contact * np.int32((both & 1) + (both >> 1))
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@kernel(fastmath={"contract", "reassoc"})
 def marginals(
     top: int,
     bottom: int,

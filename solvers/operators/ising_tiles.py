@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from solvers.operators.ising import flips
 from solvers.operators.matrix import Move
 from solvers.operators.simd import add, flipped, load, store, zeros
 from solvers.operators.tiled import RELAX, Sums, Task, TiledOperator, finish
+from solvers.runtime.kernels import kernel
 from solvers.systems import Ising
 
 _WIDTH = 32
@@ -47,7 +47,7 @@ class IsingOperator(TiledOperator):
         _diagonal(self._bonds, couplings, self.offsets[first], self._tile, out)
 
 
-@njit(cache=True)
+@kernel
 def _sweep(
     tables: tuple[Any, ...],
     low: int,
@@ -95,7 +95,7 @@ def _sweep(
     return xx, xy, yy
 
 
-@njit(cache=True)
+@kernel
 def _relax(
     tables: tuple[Any, ...],
     tiles: int,
@@ -112,7 +112,7 @@ def _relax(
         new, old = old, new
 
 
-@njit(cache=True)
+@kernel
 def _diagonal(
     bonds: np.ndarray, couplings: np.ndarray, low: int, tile: int, out: np.ndarray
 ) -> None:

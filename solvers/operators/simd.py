@@ -2,7 +2,6 @@
 
 A pack holds a fixed number of an array's elements. LLVM splits it to the processor's width.
 These functions work only in compiled code, on contiguous 1-D arrays, without bounds checks.
-numba caches them inside their callers, so delete ``__pycache__`` after an edit here.
 """
 
 from __future__ import annotations

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
 
 from solvers.operators.matrix import Move
+from solvers.runtime.kernels import kernel
 
 EXPORT, PRODUCT, MEASURE, RELAX = range(4)
 """What `finish` does with a tile of T·x."""
@@ -59,7 +59,7 @@ class TiledOperator(ABC):
         """An element of every other tile on which this range of tiles of T·x depends."""
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
+@kernel(error_model="numpy", fastmath={"contract", "reassoc"})
 def finish(
     moved: np.ndarray, done: int, own: int, x: np.ndarray, incoming: np.ndarray, task: Task
 ) -> Sums:

@@ -10,11 +10,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from solvers.qmc.lanes import LANES, absolute, block, draw, exp, load, spread, sqrt, store
 from solvers.qmc.population import Population
 from solvers.qmc.ring import Ring
+from solvers.runtime.kernels import kernel
 from solvers.runtime.progress import heartbeat
 
 REPLICAS = 1024
@@ -37,12 +37,12 @@ def anneal(ring: Ring, population: Population, count: int) -> None:
         heartbeat()
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _shift(field: Any) -> Any:
     return absolute(field) - sqrt(field * field + 1.0)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _sweep(
     ring: Ring,
     walkers: np.ndarray,

@@ -7,14 +7,14 @@ With a `rate` of zero it takes no step, and the caller can add that gradient to 
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from solvers.qmc.guide import LARGEST_WEIGHT, Guide, activate, flip_ratios, tabulate
 from solvers.qmc.lanes import LANES, absolute, block, draw, exp, load, spread, sqrt, store, total
 from solvers.qmc.propagator import Trail
+from solvers.runtime.kernels import kernel
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def adam_step(
     parameters: np.ndarray, pairs: int, moments: np.ndarray, gradient: np.ndarray, rate: float
 ) -> None:
@@ -28,7 +28,7 @@ def adam_step(
         parameters[k] = min(max(parameters[k], -bound), bound)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def lower_energy(
     guide: Guide,
     moments: np.ndarray,
@@ -81,7 +81,7 @@ def lower_energy(
     return gradient
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def raise_likelihood(
     guide: Guide,
     moments: np.ndarray,

@@ -10,9 +10,9 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from solvers.qmc.lanes import absolute, exp, load, spread, sqrt, store
+from solvers.runtime.kernels import kernel
 
 LARGEST_WEIGHT = 1.25
 """Bound on |W|, which keeps the difference in `flip_ratios` accurate in single precision."""
@@ -54,7 +54,7 @@ class Guide(NamedTuple):
         return cls._make([parameters, *(np.array(i, np.uint32, order="C") for i in indices), root])
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def tabulate(guide: Guide) -> Tables:
     """−2A for each partner, 2W and tanh 2W for each link, and Π_a cosh 2W_aj for each site."""
     pair = np.empty(len(guide.partners), np.float32)
@@ -77,7 +77,7 @@ def tabulate(guide: Guide) -> Tables:
     return pair, doubled, slopes, scales
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _tanh(x: float) -> float:
     """Lambert's continued fraction, which vectorises and errs by under 1e-10 for |x| ≤ 2.5."""
     y = x * x
@@ -85,7 +85,7 @@ def _tanh(x: float) -> float:
     return x * top / (34459425.0 + y * (16216200.0 + y * (945945.0 + y * (13860.0 + 45.0 * y))))
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def activate(guide: Guide, doubled: np.ndarray, spins: np.ndarray, units: np.ndarray) -> None:
     """Write t_a = tanh Σ_j W_aj s_j to row a of `units`, given 2W."""
     start, linked = guide.unit_start, guide.unit_sites
@@ -96,7 +96,7 @@ def activate(guide: Guide, doubled: np.ndarray, spins: np.ndarray, units: np.nda
         store(units, a, 1.0 - 2.0 / (exp(angle) + 1.0))
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def flip_ratios(
     guide: Guide, tables: Tables, spins: np.ndarray, units: np.ndarray, ratios: np.ndarray
 ) -> None:

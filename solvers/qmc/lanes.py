@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 from solvers.operators.simd import Pack, address, intrinsic
+from solvers.runtime.kernels import kernel
 
 LANES = 32
 
@@ -143,7 +144,7 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float32(_lanes), lower
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def exp(x: Any) -> Any:
     """e^x to float32 rounding for |x| ≤ 80, and constant beyond."""
     bounded = _clamped(x)
@@ -154,7 +155,7 @@ def exp(x: Any) -> Any:
     return (1.0 + r * (1.0 + r * (0.5 + r * (1 / 6 + r * tail)))) * _two_to(whole)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def log(x: Any) -> Any:
     """ln x to float32 rounding, for positive normal x."""
     whole = _exponent(x * 1.4142135623730951)
@@ -164,13 +165,13 @@ def log(x: Any) -> Any:
     return whole * 0.6931471805599453 + z * (2.0 + y * (2 / 3 + y * (2 / 5 + y * (2 / 7))))
 
 
-@njit(cache=True)
+@kernel
 def block(rows: int) -> np.ndarray:
     """Ones of shape (rows, LANES). Arrays made in compiled code are aligned for SIMD."""
     return np.ones((rows, LANES), np.float32)
 
 
-@njit(cache=True)
+@kernel
 def draw(counter: np.ndarray, uniforms: np.ndarray) -> None:
     """Fill two rows with uniform numbers in (0, 1), by SplitMix64 from the uint64 `counter[0]`."""
     start, step = counter[0], np.uint64(0x9E3779B97F4A7C15)

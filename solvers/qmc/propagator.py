@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from solvers.qmc.guide import Guide, flip_ratios, tabulate
 from solvers.qmc.lanes import LANES, block, draw, load, log, spread, store
 from solvers.qmc.ring import Ring
+from solvers.runtime.kernels import kernel
 
 STRIDE = 3
 """Flips between recorded states. Odd, as at small Γ every second state is a brief excitation."""
@@ -33,7 +33,7 @@ class Trail(NamedTuple):
         return cls(spins, np.empty(shape), np.empty(shape, np.float32), np.empty(shape, np.int64))
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def propagate(
     ring: Ring,
     guide: Guide,

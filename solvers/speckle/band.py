@@ -8,7 +8,8 @@ Factors and vectors have 10 extra rows at each end, so that no loop needs a boun
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from solvers.runtime.kernels import kernel
 
 WIDTH = 10
 STENCIL = np.array([5269 / 1800, -5 / 3, 5 / 21, -5 / 126, 5 / 1008, -1 / 3150])
@@ -17,12 +18,12 @@ _TINY = 1e-140
 """Stands in for zero, so that decaying entries never become subnormal, which is slow."""
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def folded(site: int, points: int) -> int:
     return 2 * site if 2 * site < points else 2 * (points - site) - 1
 
 
-@njit(cache=True)
+@kernel
 def kinetic_band(points: int, spacing: float) -> np.ndarray:
     band = np.full((points, WIDTH + 1), _TINY)
     for site in range(points):
@@ -32,7 +33,7 @@ def kinetic_band(points: int, spacing: float) -> np.ndarray:
     return band
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def factorise(band: np.ndarray, potential: np.ndarray, shift: float, factors: np.ndarray) -> bool:
     """Factorise H − shift. Success proves that no eigenvalue lies below `shift`.
 
@@ -56,7 +57,7 @@ def factorise(band: np.ndarray, potential: np.ndarray, shift: float, factors: np
     return True
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def inverse_step(factors: np.ndarray, state: np.ndarray, work: np.ndarray) -> float:
     """Replace `state` by (H − shift)⁻¹ state, normalised. Returns its new ⟨H − shift⟩."""
     points = len(state)

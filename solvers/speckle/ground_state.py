@@ -9,8 +9,8 @@ closes by bisection.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
+from solvers.runtime.kernels import kernel
 from solvers.speckle.band import STENCIL, WIDTH, factorise, folded, inverse_step, kinetic_band
 
 _COARSE_SPACING = 0.2
@@ -18,7 +18,7 @@ _COARSE_ACCURACY = 1e-4
 _MOST_FACTORISATIONS = 300
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def ground_states(
     potentials: np.ndarray, spacing: float, tolerance: float, rounding: float, states: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -49,14 +49,14 @@ def ground_states(
     return energies, errors, gaps
 
 
-@njit(cache=True)
+@kernel
 def _grid(points: int, spacing: float) -> tuple[np.ndarray, ...]:
     """The kinetic band, and room for the potential, the factors, the state and a solve."""
     factors, work = np.zeros((points + 2 * WIDTH, WIDTH + 1)), np.zeros(points + 2 * WIDTH)
     return kinetic_band(points, spacing), np.empty(points), factors, np.empty(points), work
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _sample(potential: np.ndarray, target: np.ndarray) -> None:
     """Fill `target` with the potential on its own grid, in folded order."""
     points, ratio = len(target), len(potential) / len(target)
@@ -68,7 +68,7 @@ def _sample(potential: np.ndarray, target: np.ndarray) -> None:
         target[folded(site, points)] = value
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _bracket(
     grid: tuple[np.ndarray, ...], guess: float, margin: float, tolerance: float, rounding: float
 ) -> tuple[float, float]:
@@ -103,7 +103,7 @@ def _bracket(
     return -np.inf, upper
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _polish(factors: np.ndarray, state: np.ndarray, work: np.ndarray) -> float:
     """Converge `state` with the last, very close shift, and estimate the gap to the next one."""
     lowest = excited = 0.0
@@ -116,7 +116,7 @@ def _polish(factors: np.ndarray, state: np.ndarray, work: np.ndarray) -> float:
     return excited - lowest
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
+@kernel(error_model="numpy", fastmath={"contract", "reassoc"})
 def _expectation(state: np.ndarray, potential: np.ndarray, spacing: float) -> float:
     """⟨H⟩ of a normalised state, from differences, so that the large diagonal never cancels."""
     points = len(state)
