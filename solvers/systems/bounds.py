@@ -10,10 +10,10 @@ import math
 from typing import TypeAlias
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.linalg import lapack
 
+from solvers.runtime.kernels import kernel
 from solvers.systems import Arrays, Fermions, Ising, Speckle, System
 
 Bounds: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -77,7 +77,7 @@ def _spins(pairs: np.ndarray, couplings: np.ndarray, x: np.ndarray, z: np.ndarra
     return _spin_bounds(starts, pairs.ravel()[ends ^ 1], ends // 2, couplings, np.abs(x), z)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _spin_bounds(
     starts: np.ndarray,
     neighbours: np.ndarray,
