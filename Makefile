@@ -3,8 +3,9 @@ PYTEST := "$(BIN)/python" -m pytest -n 2 --dist loadgroup
 
 .PHONY: setup demo test test-slow check check-wheel
 
+# `make setup MPI=openmpi` builds on Open MPI, and the other targets then keep to it.
 setup:
-	@scripts/setup.sh
+	@MPI=$(if $(filter command line,$(origin MPI)),$(MPI)) scripts/setup.sh
 
 demo: setup
 	"$(BIN)/quenched" run demo

@@ -3,12 +3,12 @@ import os
 from hypothesis import HealthCheck, settings
 
 from solvers.runtime.mpi import one_thread_per_rank
+from tests.support.commands import SHARED_MACHINE
 
 pytest_plugins = ["tests.support.ranks"]
 
 one_thread_per_rank()
-# Tests run more ranks than there are cores, where MPICH's busy waiting would starve them.
-os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
+os.environ.update(SHARED_MACHINE | dict(os.environ))
 
 settings.register_profile(
     "seeded",

@@ -20,11 +20,12 @@ from tests.support.commands import BIN, launcher, mpirun, quenched
 RING = ["ising", "--sites", "8", "--field", "0.5"]
 GATED = """
 import os, time
+from solvers.runtime.mpi import launched
 def draw(generator, system):
     values = generator.random(system.sites)
     draw.calls = getattr(draw, "calls", 0) + 1
     while draw.calls > 12 and os.path.exists("gate"):
-        if os.environ.get("PMI_RANK") == os.environ.get("FAILING_RANK", "none"):
+        if str(launched()[1]) == os.environ.get("FAILING_RANK"):
             raise ValueError("a bad draw")
         time.sleep(0.05)
     return values

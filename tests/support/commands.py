@@ -7,9 +7,25 @@ from pathlib import Path
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 
+SHARED_MACHINE = {
+    # Tests run more ranks than there are cores, where busy waiting would starve them.
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # The SLURM tests need root, which Open MPI refuses by default.
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    # There is no interconnect to look for.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,sm,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+}
+"""The environment in which either MPI library runs the tests."""
+
 
 def launcher(ranks):
-    return [str(BIN / "mpiexec"), "-n", str(ranks)] if ranks else []
+    """Open MPI would pin the ranks of all tests that run side by side to the same cores."""
+    return [str(BIN / "mpiexec"), "--bind-to", "none", "-n", str(ranks)] if ranks else []
 
 
 def mpirun(ranks, *argv, check=True, timeout=600, **options):

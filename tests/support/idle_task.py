@@ -22,7 +22,8 @@ parser.add_argument("--exits", type=int, nargs="*", default=[], help="of the fir
 parser.add_argument("--deaf", action="store_true", help="ignore requests to stop")
 parser.add_argument("--beat", action="store_true", help="report progress")
 options = parser.parse_args()
-rank = int(os.environ.get("PMI_RANK", os.environ.get("SLURM_PROCID", 0)))
+RANKS = ("PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
+rank = int(next((os.environ[name] for name in RANKS if name in os.environ), 0))
 
 
 def note(event):

@@ -12,7 +12,7 @@ from tests.support.ed import solve_shared
 
 def test_a_rank_that_is_slow_to_exit_is_not_killed(tmp_path):
     """The launcher kills all ranks when one ends without having shut MPI down."""
-    lingering = '"$@" && if [ "$PMI_RANK" = 0 ]; then sleep 1; fi'
+    lingering = '"$@" && if [ "${PMI_RANK:-$PMIX_RANK}" = 0 ]; then sleep 1; fi'
     mpirun(
         3,
         *("sh", "-c", lingering, "sh", BIN / "quenched", "solve", *Ising.setup(3, 10).flags()),
