@@ -21,7 +21,7 @@ from training.catalog import TASKS, is_users
 from training.model_file import Card, PathLike
 from training.networks import users
 from training.networks.base import Network
-from training.parallel import device
+from training.parallel import device, reproducible
 from training.spec import Training
 from training.tasks.base import Task
 
@@ -48,6 +48,8 @@ class Model:
             for index, member in enumerate(members):
                 member.load_state_dict(tensors_under(f"members.{index}.", arrays))
             return cls(card, members, arrays["seen"])
+        except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+            raise OSError(f"the GPU cannot take {path}: {str(error).splitlines()[0]}") from None
         except (KeyError, TypeError, RuntimeError) as error:
             raise QuenchedError(f"{path} is damaged: {' '.join(repr(error).split())}") from None
 
@@ -71,6 +73,7 @@ class Model:
         return task_named(self.card["task"])
 
     @torch.no_grad()
+    @reproducible()
     def predict(self, inputs: Arrays, system: System) -> Arrays:
         """The task's prediction for checked `inputs` of `system`."""
         self.spec.check_use([self.system], system)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, backends
 
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import Comm, launched, together, world
@@ -21,13 +22,35 @@ def device() -> torch.device:
 
 
 @contextmanager
+def reproducible() -> Iterator[None]:
+    """Compute in full single precision and in a fixed order, whatever the site or caller has set.
+
+    By default a GPU convolves with 10-bit mantissas (TF32), and adds scattered terms in any order.
+    """
+    cudnn, mkldnn = cast(Any, backends.cudnn), cast(Any, backends.mkldnn)
+    products = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+    settings = [(product, "fp32_precision", "ieee") for product in products]
+    with ExitStack() as stack:
+        stack.enter_context(torch.autocast(device().type, enabled=False))
+        if torch.cuda.is_available() and not torch.are_deterministic_algorithms_enabled():
+            # A user's network may hold an operation with no such version, and then gets a warning.
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            stack.callback(torch.use_deterministic_algorithms, False)
+            settings.append((torch.utils.deterministic, "fill_uninitialized_memory", False))
+        for owner, name, value in [*settings, (cudnn, "benchmark", False)]:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
+
+
+@contextmanager
 def arithmetic() -> Iterator[None]:
     """Set torch up for training, and leave the caller's random numbers as they were."""
     gpus = [torch.cuda.current_device()] if torch.cuda.is_available() else []
     # Decaying averages end as subnormal numbers, on which a CPU is many times slower.
     torch.set_flush_denormal(True)
     try:
-        with torch.random.fork_rng(gpus), torch.enable_grad():
+        with torch.random.fork_rng(gpus), torch.enable_grad(), reproducible():
             yield
     finally:
         torch.set_flush_denormal(False)
@@ -59,6 +82,7 @@ def join(comm: Comm) -> Callable[[Tensor], object]:
     # Horovod idles for one cycle to collect more tensors, and we send only one per step.
     os.environ.setdefault("HOROVOD_CYCLE_TIME", "1")
     hvd.init()
+    _require_agreement(comm, hvd.size())
     if torch.cuda.is_available():
         torch.cuda.set_device(hvd.local_rank() % torch.cuda.device_count())
 
@@ -69,3 +93,15 @@ def join(comm: Comm) -> Callable[[Tensor], object]:
         tensor.copy_(staged)
 
     return total
+
+
+def _require_agreement(comm: Comm, joined: int) -> None:
+    """Ranks that sum different gradients, or round differently, would train different weights."""
+    sizes, devices = map(set, zip(*comm.allgather((joined, device().type)), strict=True))
+    if sizes != {comm.size}:
+        raise QuenchedError(
+            f"MPI joined {comm.size} ranks but Horovod joined {min(sizes)}: build Horovod against "
+            "the MPI library that mpi4py uses, and do not call hvd.init with another communicator"
+        )
+    if len(devices) > 1:
+        raise QuenchedError(f"only some of the {comm.size} ranks see a GPU: give each one, or none")

@@ -60,8 +60,9 @@ def train(
         if on_root(comm, lambda: _finished(out, card["identity"])):
             return out
         stack.enter_context(parallel.arithmetic())
+        # One rank decides: on NFS, another node can overlook a new file for a minute.
+        checkpoint = on_root(comm, lambda: Checkpoint(out, card["identity"]))
         with together(comm):
-            checkpoint = Checkpoint(out, card["identity"])
             members = parent.members if parent else _fresh(spec, datasets[0])
             for member in members if spec.freeze_convolutions else ():
                 _freeze(member)
