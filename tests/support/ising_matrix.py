@@ -2,10 +2,7 @@
 
 import numpy as np
 
-
-def configurations(sites):
-    """Row k holds the spins of basis state k: bit j set means spin j down."""
-    return (1 - 2 * (np.arange(2**sites)[:, None] >> np.arange(sites) & 1)).astype(np.int8)
+from tests.support.spins import configurations
 
 
 def hamiltonian(system, couplings, hops=None):
