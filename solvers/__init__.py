@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from solvers.runtime.errors import QuenchedError as QuenchedError
     from solvers.systems import Fermions as Fermions
     from solvers.systems import Ising as Ising
+    from solvers.systems import Lattice as Lattice
     from solvers.systems import Speckle as Speckle
     from solvers.systems import structured_potential as structured_potential
 
@@ -19,6 +20,7 @@ _MODULES = {
     "Dataset": "solvers.datasets.reader",
     "Fermions": "solvers.systems",
     "Ising": "solvers.systems",
+    "Lattice": "solvers.systems",
     "QuenchedError": "solvers.runtime.errors",
     "Speckle": "solvers.systems",
     "import_dataset": "solvers.datasets.importing",

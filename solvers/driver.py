@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,16 +13,16 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from solvers import dealing
+from solvers import dealing, labelling
 from solvers.datasets.blocks import BLOCK_BYTES, RowSet, runs
-from solvers.datasets.columns import Status
+from solvers.datasets.columns import Status, blank_rows
 from solvers.datasets.header import Header
 from solvers.datasets.instances import Instances, Source, given_instances
 from solvers.datasets.reader import Dataset
 from solvers.datasets.resuming import pending_rows
 from solvers.datasets.writer import check_parallel, writing
 from solvers.method import Batch, Labels, Method, Solver
-from solvers.methods import choose
+from solvers.methods import check_system, choose
 from solvers.runtime.errors import NotConverged, QuenchedError
 from solvers.runtime.files import locked
 from solvers.runtime.memory import describe
@@ -47,17 +47,21 @@ def solve(  # type: ignore[misc]
     out: str | os.PathLike[str] | None = None,
     method: str = "auto",
     tolerance: float | None = None,
+    observe: str | Iterable[str] | None = None,
+    observable_tolerance: float | None = None,
     wavefunction: bool = False,
     options: Mapping[str, Any] | None = None,
     ranks_per_instance: int | None = None,
     rows: range | None = None,
     comm: Comm = None,
+    announce: Callable[[Method], None] | None = None,
 ) -> Arrays | Dataset:
     """Label `samples` instances drawn from `seed`, or the given `inputs` (arrays or a file).
 
     With `out` the rows go to that dataset, which is resumed or extended if it exists. Without,
     they stay in memory. Either result gives its inputs, labels and status by name. `rows` limits
     the job to a shard. Under MPI all ranks of `comm` (by default the whole job) make this call.
+    `observe` names the labels that are wanted beside the energy. `announce` is told the method.
 
     >>> from solvers import Ising
     >>> solve(Ising(sites=10, field=1.0), inputs=np.ones(10))["energy"].round(6)
@@ -66,10 +70,23 @@ def solve(  # type: ignore[misc]
     comm = comm or world()
     budget = dealing.memory_per_rank(comm)
     with together(comm):
-        chosen = choose(system, method, tolerance, wavefunction, options)
+        check_system(system)
         instances = _instances(system, samples, seed, inputs)
+        chosen = choose(
+            instances.system,
+            method,
+            tolerance,
+            wavefunction,
+            options,
+            observe=observe,
+            observable_tolerance=observable_tolerance,
+            instances=instances,
+            prefer=_method_of(out) if method == "auto" else None,
+        )
         header = _header(chosen, instances, rows)
         size = dealing.group_size(chosen, header.samples, comm.size, budget, ranks_per_instance)
+    if announce:
+        announce(chosen)
     with dealing.groups_of(size, comm) as group:
         job = _Job(chosen, instances, header, comm, group)
         return job.in_memory(budget) if out is None else job.to_file(Path(out))
@@ -85,6 +102,14 @@ def _instances(system: System, samples: int | None, seed: int, inputs: Source | 
     return drawn
 
 
+def _method_of(path: str | os.PathLike[str] | None) -> str | None:
+    """The method that began a dataset, which ``auto`` keeps to, though more rows be given."""
+    if path is None or not os.path.isfile(path):
+        return None
+    with Dataset(path) as dataset:
+        return dataset.header.method
+
+
 def _header(method: Method, instances: Instances, rows: range | None) -> Header:
     rows = range(instances.samples) if rows is None else rows
     if rows.step != 1 or not 0 <= rows.start < rows.stop <= instances.samples:
@@ -97,6 +122,7 @@ def _header(method: Method, instances: Instances, rows: range | None) -> Header:
         samples=len(rows),
         first_row=rows.start,
         tolerance=method.tolerance,
+        observable_tolerance=method.observable_tolerance,
         seed=int(instances.seed),
         drawn=drawn,
         distribution_source=method.system.identity()["distribution"] if drawn else None,
@@ -120,7 +146,7 @@ class _Job:
                 f"{header.samples} rows need {describe(needed)} of memory and "
                 f"{describe(budget)} is available: write them to a file with out="
             )
-        results = self.method.blank_labels(header.samples)
+        results = blank_rows(header.columns, header.samples)
         solved: list[np.ndarray] = [np.empty(0, int)]
 
         def keep(batch: Batch, labels: Labels) -> None:
@@ -175,7 +201,7 @@ class _Job:
     ) -> None:
         """Solve this group's share of `rows`, until it is done or a stop is requested."""
         comm, group, total = self.comm, self.group, self.header.samples
-        most = BLOCK_BYTES // self.header.row_bytes
+        most = BLOCK_BYTES // replace(self.header, columns=self.method.measured_columns).row_bytes
         batches = dealing.share(
             rows, self.method, most, comm.rank // group.size, comm.size // group.size
         )
@@ -187,9 +213,9 @@ class _Job:
                 if group.allreduce(int(stop_requested())):
                     return
                 batch = Batch(self._inputs(numbers), numbers, self.instances.seed, checkpoints)
-                labels = solver(batch)
+                labels = labelling.measure(self.method.system, solver, batch)
                 if group.rank == 0:
-                    keep(batch, self._blank_undefined(labels))
+                    keep(batch, labelling.finish(self.method, labels))
                     heartbeat()
                 if progress:  # the other groups are taken to keep pace with this one
                     progress.update(inherited + len(rows) * turn // len(batches))
@@ -200,28 +226,15 @@ class _Job:
             return parts[0]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _blank_undefined(self, labels: Labels) -> Labels:
-        """Make sure that no number stands where the row's status says that there is none."""
-        status = labels["status"]
-        if not status.all():
-            raise RuntimeError(f"{self.method.name} left a row without a status")
-        columns = {name: it for name, it in self.header.columns.items() if not it.diagnostic}
-        for name, column in columns.items():
-            broken = ~np.isfinite(labels[name]).reshape(len(status), -1).all(axis=1)
-            if column.of_state:
-                broken &= status != Status.DEGENERATE
-            status[broken] = Status.NOT_CONVERGED
-        for name, column in columns.items():
-            undefined = status != Status.DONE if column.of_state else status == Status.NOT_CONVERGED
-            labels[name][undefined] = column.blank
-        return labels
-
     def _check_converged(self, status: np.ndarray) -> None:
         if len(failed := np.flatnonzero(status == Status.NOT_CONVERGED)):
             limits = ", ".join(f"{key}={value}" for key, value in self.header.limits.items())
             remedy = f"raise a limit with --option (now {limits}), or " if limits else ""
+            goal = f"{self.method.tolerance:g}"
+            if self.method.observe:
+                goal += f" (observables to {self.method.observable_tolerance:g})"
             raise NotConverged(
                 f"{len(failed)} of {len(status)} instances did not converge to "
-                f"{self.method.tolerance:g} with {self.method.name} and have no label (the first "
+                f"{goal} with {self.method.name} and have no label (the first "
                 f"is row {self.header.first_row + failed[0]}): {remedy}use another tolerance"
             )

@@ -4,41 +4,31 @@ from __future__ import annotations
 
 import math
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from solvers.datasets.blocks import blocks
+from solvers.datasets.instances import Instances
 from solvers.method import Method
 from solvers.runtime.errors import QuenchedError, unknown
-from solvers.systems import Fermions, Ising, System
+from solvers.systems import Fermions, Ising, LatticeSystem, System
+from solvers.systems.observables import observed
+from solvers.systems.survey import Survey
 
-METHODS = {
-    "ising": {
-        "free-fermion": "solvers.free_fermion.method:FreeFermion",
-        "ed": "solvers.ed.method:IsingEd",
-        "qmc": "solvers.qmc.method:Qmc",
-        "dmrg": "solvers.dmrg.method:IsingDmrg",
-    },
-    "speckle": {"finite-difference": "solvers.speckle.method:FiniteDifference"},
-    "fermions": {"ed": "solvers.ed.method:FermionEd", "dmrg": "solvers.dmrg.method:FermionDmrg"},
-}
+METHODS = (
+    "solvers.free_fermion.method:FreeFermion",
+    "solvers.ed.method:IsingEd",
+    "solvers.ed.method:FermionEd",
+    "solvers.qmc.method:Qmc",
+    "solvers.dmrg.method:IsingDmrg",
+    "solvers.dmrg.method:FermionDmrg",
+    "solvers.speckle.method:FiniteDifference",
+)
 
+_EXACT_SECONDS = 10.0
+"""Up to this cost of an instance, an exact label is worth more than a cheaper one."""
 _MOST_ISING_ED_SITES = 24
 _MOST_FERMION_ED_STATES = math.comb(22, 11)
-
-
-def automatic(system: System, wavefunction: bool = False) -> str:
-    """The method for ``auto``: exact while that is affordable. It never depends on the machine."""
-    if isinstance(system, Ising):
-        if not system.far_range:
-            return "free-fermion"
-        if system.sites <= _MOST_ISING_ED_SITES:
-            return "ed"
-        narrow = system.far_range == 2 and system.coupling_range[0] >= 0
-        return "dmrg" if narrow else "qmc"
-    if isinstance(system, Fermions):
-        states = math.comb(system.sites, system.sectors[0])
-        return "ed" if wavefunction or states <= _MOST_FERMION_ED_STATES else "dmrg"
-    return "finite-difference"
 
 
 def choose(
@@ -47,21 +37,101 @@ def choose(
     tolerance: float | None = None,
     wavefunction: bool = False,
     options: Mapping[str, Any] | None = None,
+    *,
+    observe: str | Iterable[str] | None = None,
+    observable_tolerance: float | None = None,
+    instances: Instances | None = None,
+    prefer: str | None = None,
 ) -> Method:
-    """The validated method for a system, with its default tolerance unless one is given."""
+    """The validated method for a system, with its default tolerances unless they are given.
+
+    It is judged on `instances` if they are the user's. ``auto`` takes `prefer` if that can serve.
+    """
+    check_system(system)
+    classes: Iterable[type[Method]] = map(pkgutil.resolve_name, METHODS)
+    table = {cls.name: cls for cls in classes if cls.applies(system)}
+    names = observed(system, observe)
+    if observable_tolerance is not None and not names:
+        raise QuenchedError("an observable tolerance needs something to observe (--observe)")
+    request = {
+        "system": system,
+        "wavefunction": wavefunction,
+        "observe": names,
+        "observable_tolerance": observable_tolerance,
+        "surveyed": _survey(system, instances),
+    }
+
+    def build(name: str, options: Mapping[str, Any]) -> Method:
+        cls = table[name]
+        known = [key for key in cls.model_fields if key not in Method.model_fields]
+        settings = {key.replace("-", "_"): value for key, value in options.items()}
+        for key in settings.keys() - known:
+            raise unknown(f"{name} option", key, known)
+        wanted = cls.default_tolerance if tolerance is None else tolerance
+        return cls(tolerance=wanted, **request, **settings)
+
+    if method != "auto":
+        if method not in table:
+            raise unknown(f"{system.kind} method", method, ["auto", *table])
+        return build(method, options or {})
+    able, reasons = {}, []
+    for name in table:
+        try:
+            able[name] = build(name, {})
+        except QuenchedError as refusal:
+            reasons.append(str(refusal))
+    if len(reasons) == len(table) == 1:
+        raise QuenchedError(reasons[0])
+    if not able:
+        raise QuenchedError(
+            f"no method can do this: {'; '.join(reasons) or 'none knows its terms'}"
+        )
+    return build(prefer if prefer in able else _automatic(able), options or {})
+
+
+def check_system(system: object) -> None:
     if not isinstance(system, System):
         raise QuenchedError(f"the system must be an Ising, Speckle or Fermions, not {system!r}")
-    table = METHODS[system.kind]
-    name = automatic(system, wavefunction) if method == "auto" else method
-    if name not in table:
-        raise unknown(f"{system.kind} method", name, ["auto", *table])
-    cls: type[Method] = pkgutil.resolve_name(table[name])
-    known = [key for key in cls.model_fields if key not in Method.model_fields]
-    settings = {key.replace("-", "_"): value for key, value in (options or {}).items()}
-    for key in settings.keys() - known:
-        raise unknown(f"{name} option", key, known)
-    tolerance = cls.default_tolerance if tolerance is None else tolerance
-    chosen = cls(system=system, tolerance=tolerance, wavefunction=wavefunction, **settings)
-    if wavefunction and "wavefunction" not in chosen.columns:
-        raise QuenchedError(f"{name} gives no wave function for {system.kind}")
-    return chosen
+
+
+def _survey(system: System, instances: Instances | None) -> Survey | None:
+    if not isinstance(system, LatticeSystem):
+        return None
+    if instances is None or instances.arrays is None:
+        return Survey(system)
+    parts = blocks(instances.samples, 8 * system.input_values)
+    return Survey(system, lambda: map(instances.inputs, parts))
+
+
+def _automatic(able: Mapping[str, Method]) -> str:
+    """Exact while that is affordable, and else the cheapest. It never depends on the machine."""
+    if (fixed := _on_plain_rings(next(iter(able.values())))) in able:
+        return fixed
+    costs = {name: _seconds(method) for name, method in able.items()}
+    exact = [name for name in able if able[name].exact and costs[name] <= _EXACT_SECONDS]
+    return min(exact or able, key=costs.__getitem__)
+
+
+def _seconds(method: Method) -> float:
+    try:
+        return method.seconds()
+    except OverflowError:
+        return math.inf
+
+
+def _on_plain_rings(request: Method) -> str:
+    """The method for the papers' rings and labels, by a rule that no new cost estimate moves.
+
+    Users' datasets and finished runs are known by their method, and would otherwise be redone.
+    """
+    system = request.system
+    if not isinstance(system, Ising | Fermions) or system.beyond_rings or request.observe:
+        return ""
+    if isinstance(system, Fermions):
+        return "ed" if system.states <= _MOST_FERMION_ED_STATES else "dmrg"
+    survey = request.survey
+    if not system.far_range or (not survey.drawn and len(survey.bonds) <= system.sites):
+        return "free-fermion"
+    if system.sites <= _MOST_ISING_ED_SITES:
+        return "ed"
+    return "dmrg" if system.far_range == 2 and not survey.frustrated else "qmc"

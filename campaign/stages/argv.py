@@ -15,6 +15,9 @@ def solve_argv(method: Method, instances: Sequence[object], sharing: int | None)
     """`instances` are the flags that say which to solve, and where to put them."""
     words = [*QUENCHED, "solve", *method.system.flags(), "--method", method.name]
     words += ["--tolerance", repr(method.tolerance), *["--wavefunction"] * method.wavefunction]
+    if method.observe:
+        words += ["--observe", ",".join(method.observe)]
+        words += ["--observable-tolerance", repr(method.observable_tolerance)]
     for key, value in method.options.items():
         if key in method.model_fields_set and value is not None:
             words += ["--option", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]

@@ -52,7 +52,7 @@ class Given:
 
     def definition(self) -> Any:
         system = self.instances.system
-        parts = blocks(self.samples, 8 * system.width * len(system.input_names))
+        parts = blocks(self.samples, 8 * system.input_values)
         rows = np.concatenate([fingerprints(self.instances.inputs(part)) for part in parts])
         return xxh3_128_hexdigest(rows.tobytes())
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 
 import typer
 
 from quenched.cli import data, doctor, models, runs
+from quenched.cli.systems import with_system_flags
 from solvers.runtime import mpi
 from solvers.runtime.exits import plain_errors
 
-_COMMANDS = (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     *(runs.run, runs.status, runs.report, doctor.doctor),
     *(data.solve, data.merge, data.import_, data.inspect),
     *(models.train, models.evaluate, models.predict),
 )
+_OF_A_SYSTEM = (data.solve, data.import_)
 _ON_ONE_RANK = ("status", "report", "inspect", "evaluate", "predict")
 
 
@@ -30,8 +33,20 @@ def main() -> None:
         rich_markup_mode=None,
     )
     for command in _COMMANDS:
-        app.command(command.__name__.rstrip("_"))(command)
+        name = command.__name__.rstrip("_")
+        if command in _OF_A_SYSTEM:  # whose flags need the systems, and so numpy
+            command = with_system_flags(command) if name in words else _listed(command)
+        app.command(name)(command)
     with plain_errors():
         # Not standalone, so that a mistyped flag is reported once for all ranks too.
         code = app(words, prog_name="quenched", standalone_mode=False)
     sys.exit(code)
+
+
+def _listed(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that is not the one being run, with only its help."""
+
+    def listed() -> None: ...
+
+    listed.__doc__ = command.__doc__
+    return listed

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from quenched.cli.systems import SystemFlags, with_system_flags
+from quenched.cli.systems import SystemFlags
 from solvers.runtime import mpi, signals
 from solvers.runtime.errors import QuenchedError
 
 if TYPE_CHECKING:
     from solvers.datasets.instances import Instances
     from solvers.datasets.reader import Dataset
+    from solvers.method import Method
 
 Out = Annotated[Path, Option(metavar="DATA.h5", help="The dataset to write.")]
 _INPUT_HELP = "Your own instances: .npz, .npy, .h5 or a text table."
 
 
-@with_system_flags
 def solve(
     flags: SystemFlags,
     out: Out,
@@ -42,6 +42,13 @@ def solve(
         float | None,
         Option(help="Relative error of the energy; for fermions, absolute error of a correlation."),
     ] = None,
+    observe: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="More labels, such as gap, zz_correlations or entanglement."),
+    ] = None,
+    observable_tolerance: Annotated[
+        float | None, Option(help="Absolute error of each of those.")
+    ] = None,
     ranks_per_instance: Annotated[
         int | None, Option(help="Ranks that share an instance.  [default: from its memory]")
     ] = None,
@@ -55,7 +62,7 @@ def solve(
 ) -> None:
     """Label instances with an exact solver. Run it again to resume or extend a dataset."""
     signals.listen()
-    from solvers import driver, methods
+    from solvers import driver
 
     comm = mpi.world()
     with mpi.together(comm):
@@ -67,10 +74,7 @@ def solve(
         given = _structured(flags, potential, amplitude or [0.5]) if potential else given
         system = given.system if given else flags.system()
         options = key_values(option or [])
-        chosen = methods.choose(system, method, tolerance, wavefunction, options)
         shard = _row_range(rows) if rows else None
-    if comm.rank == 0:
-        print(f"{system}: method {chosen.name}, tolerance {chosen.tolerance:g}", flush=True)
     dataset = driver.solve(
         system,
         samples=samples,
@@ -79,10 +83,13 @@ def solve(
         out=out,
         method=method,
         tolerance=tolerance,
+        observe=observe,
+        observable_tolerance=observable_tolerance,
         wavefunction=wavefunction,
         options=options,
         ranks_per_instance=ranks_per_instance,
         rows=shard,
+        announce=_announce_method if comm.rank == 0 else None,
     )
     _announce(dataset)
 
@@ -98,7 +105,6 @@ def merge(
     _announce(solvers.merge(shards, out, samples))
 
 
-@with_system_flags
 def import_(
     flags: SystemFlags,
     input: Annotated[Path, Option(metavar="FILE", help=_INPUT_HELP)],
@@ -156,8 +162,17 @@ def _structured(flags: SystemFlags, names: list[str], amplitudes: list[float]) -
     return given_instances({"potential": rows}, system)
 
 
+def _announce_method(method: Method) -> None:
+    goals = f"tolerance {method.tolerance:g}"
+    if method.observe:
+        goals += f", observable tolerance {method.observable_tolerance:g}"
+    print(f"{method.system}: method {method.name}, {goals}", flush=True)
+
+
 def _announce(dataset: Dataset) -> None:
     if mpi.world().rank == 0:
         counts = dataset.counts().items()
         tally = ", ".join(f"{count} {status.word}" for status, count in counts if count)
         print(f"{dataset.path}: {tally}")
+        if unresolved := dataset.unresolved_gaps():
+            print(f"{unresolved} gaps are below their own error, and so have no log_gap")

@@ -1,13 +1,13 @@
-"""The flags that describe a system, shared by ``solve`` and ``import``."""
+"""The flags that describe a system, shared by ``solve`` and ``import``: the systems' own fields."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 from typer import Argument, Option
 
@@ -20,52 +20,58 @@ if TYPE_CHECKING:
 class SystemFlags:
     """A system as typed, whose size may still be open."""
 
-    kind: Annotated[str, Argument(metavar="SYSTEM", help="ising, speckle or fermions.")]
-    sites: Annotated[int | None, Option(help="ising, fermions: N.")] = None
-    field: Annotated[float | None, Option(help="ising: the transverse field.")] = None
-    far_range: Annotated[int | None, Option(help="ising: d of the far couplings.")] = None
-    coupling_range: Annotated[
-        tuple[float, float] | None, Option(help="ising: bounds of the couplings.  [default: 0 1]")
-    ] = None
-    length: Annotated[float | None, Option(help="speckle: L in correlation lengths.")] = None
-    points: Annotated[int | None, Option(help="speckle: grid points.  [default: 51.2 L]")] = None
-    intensity: Annotated[float | None, Option(help="speckle: mean V.  [default: 5]")] = None
-    interaction: Annotated[float | None, Option(help="fermions: U.")] = None
-    particles: Annotated[int | None, Option(help="fermions.  [default: half filling]")] = None
-    hopping: Annotated[float | None, Option(help="fermions: t.  [default: 1]")] = None
-    disorder: Annotated[float | None, Option(help="fermions: largest |v|.  [default: 0.5]")] = None
-    distribution: Annotated[
-        str | None, Option(metavar="FILE.py:NAME", help="Your own disorder distribution.")
-    ] = None
+    kind: str
+    given: Mapping[str, Any]
 
     def system(self, **size: int) -> System:
-        from solvers.systems import system_from
+        from solvers.systems import system_class
 
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        return system_from({**size, **given})
+        return system_class(self.kind)(**{**size, **self.given})
 
     def instances(self, path: Path) -> Instances:
         """The instances of a file, which also gives the size unless a flag does."""
-        from solvers.datasets.instances import input_arrays, instances_of, width_of
+        from solvers.datasets.instances import given_instances, input_arrays, instances_of, width_of
         from solvers.systems import system_class
 
         cls = system_class(self.kind)
-        names = cls.model_construct(far_range=self.far_range).input_names
-        arrays = input_arrays(path, names, getattr(self, cls.width_field))
+        if self.given.keys() & {cls.width_field, "lattice"}:
+            return given_instances(path, self.system())
+        arrays = input_arrays(path, cls.array_names[: 1 + ("far_range" in self.given)])
         return instances_of(self.system(**{cls.width_field: width_of(arrays)}), arrays)
 
 
 def with_system_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer the fields of `SystemFlags` on the command line, in place of the first parameter."""
+    """Offer the fields of all systems on the command line, in place of the first parameter."""
+    shared = list(_parameters())
 
     @wraps(command)
-    def gather(**values: Any) -> None:
-        flags = SystemFlags(**{field.name: values.pop(field.name) for field in fields(SystemFlags)})
-        command(flags, **values)
+    def gather(kind: str, **values: Any) -> None:
+        typed = {it.name: values.pop(it.name) for it in shared[1:]}
+        given = {name: value for name, value in typed.items() if value is not None}
+        command(SystemFlags(kind, given), **values)
 
-    shared = inspect.signature(SystemFlags, eval_str=True).parameters.values()
     _, *own = inspect.signature(command, eval_str=True).parameters.values()
     parameters = [it.replace(kind=it.KEYWORD_ONLY) for it in (*shared, *own)]
     gather.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     gather.__annotations__ = {it.name: it.annotation for it in parameters}
     return gather
+
+
+def _parameters() -> Iterator[inspect.Parameter]:
+    """The kind, and a flag for each field. The system itself checks the words that it is given."""
+    from solvers.systems import SYSTEMS
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    kinds = Argument(metavar="SYSTEM", help=f"One of {', '.join(SYSTEMS)}.")
+    yield inspect.Parameter("kind", keyword, annotation=Annotated[str, kinds])
+    fields = {name: it for cls in SYSTEMS.values() for name, it in cls.model_fields.items()}
+    for name, field in fields.items():
+        owners = ", ".join(kind for kind, cls in SYSTEMS.items() if name in cls.model_fields)
+        text = f"{owners}: {field.description or ''}"
+        if isinstance(field.default, float) and field.default:
+            text += f"  [default: {field.default:g}]"
+        words: Any = tuple[float, float] if get_origin(field.annotation) is tuple else str
+        flag = Option(help=text, metavar="VALUE" if words is str else "A B")
+        yield inspect.Parameter(
+            name, keyword, default=None, annotation=Annotated[words | None, flag]
+        )

@@ -11,6 +11,7 @@ from typing import Any
 from solvers.datasets.columns import Column
 from solvers.runtime.errors import differences
 from solvers.systems import System, system_from
+from solvers.systems.observables import OBSERVABLES
 
 FORMAT = "quenched dataset"
 FORMAT_VERSION = 1
@@ -34,6 +35,7 @@ class Header:
     drawn: bool = False
     """Whether the inputs follow from the seed, rather than from a user's arrays."""
     distribution_source: str | None = None
+    observable_tolerance: float | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     limits: Mapping[str, Any] = field(default_factory=dict)
     software: Mapping[str, str] = field(default_factory=dict)
@@ -44,7 +46,7 @@ class Header:
 
     @property
     def row_bytes(self) -> int:
-        inputs = 8 * self.system.width * len(self.system.input_names)
+        inputs = 8 * self.system.input_values
         return inputs + sum(column.nbytes for column in self.columns.values()) + 17
 
     def covering(self, rows: range) -> Header:
@@ -56,13 +58,19 @@ class Header:
 
     def _identity(self) -> dict[str, Any]:
         return {
-            "system": {**self.system.record(), "distribution": self.distribution_source},
+            "system": {
+                "kind": self.system.kind,
+                **self.system.parameters(),
+                "distribution": self.distribution_source,
+            },
             "method": self.method,
             "tolerance": self.tolerance,
             "seed": self.seed,
             "inputs": "drawn" if self.drawn else "given",
             "options": self.options,
             "wavefunction": "wavefunction" in self.columns,
+            "observables": ", ".join(name for name in OBSERVABLES if name in self.columns) or None,
+            "observable tolerance": self.observable_tolerance,
         }
 
     def attributes(self) -> dict[str, Any]:
@@ -73,6 +81,7 @@ class Header:
             "conventions": self.system.conventions,
             "method": self.method,
             "tolerance": self.tolerance,
+            "observable_tolerance": self.observable_tolerance,
             "seed": self.seed,
             "first_row": self.first_row,
             "drawn": int(self.drawn),
@@ -97,6 +106,7 @@ class Header:
             seed=int(attributes["seed"]) if "seed" in attributes else None,
             drawn=bool(attributes["drawn"]),
             distribution_source=attributes.get("distribution_source"),
+            observable_tolerance=float(attributes.get("observable_tolerance", 0)) or None,
             options=json.loads(attributes["options"]),
             limits=json.loads(attributes["limits"]),
             software=json.loads(attributes["software"]),

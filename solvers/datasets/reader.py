@@ -10,13 +10,14 @@ import numpy as np
 
 from solvers.datasets import hashing
 from solvers.datasets.blocks import blocks
-from solvers.datasets.columns import Column, Status
+from solvers.datasets.columns import Column, Status, possible_columns
 from solvers.datasets.hdf5 import keep_open
 from solvers.datasets.header import FORMAT, FORMAT_VERSION, Header
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import Comm, Serial, together
 from solvers.runtime.progress import heartbeat
 from solvers.systems import Arrays
+from solvers.systems.observables import OBSERVABLES
 
 Rows: TypeAlias = slice | np.ndarray
 ALL = slice(None)
@@ -78,7 +79,11 @@ class Dataset:
     def label(self, name: str, rows: Rows = ALL) -> np.ndarray:
         """One label for a slice of rows, or for row numbers in any order."""
         if name not in self._arrays:
-            hint = ": solve it with --wavefunction" if name == "wavefunction" else ""
+            flags = {
+                "wavefunction": "--wavefunction",
+                **{it: f"--observe {it}" for it in OBSERVABLES},
+            }
+            hint = f": solve it with {flags[name]}" if name in flags else ""
             raise QuenchedError(f"{self.path} has no {name} labels{hint}")
         if isinstance(rows, slice):
             return self._arrays[name][rows]
@@ -103,6 +108,10 @@ class Dataset:
     def counts(self) -> dict[Status, int]:
         tally = np.bincount(self.status(), minlength=len(Status))
         return {status: int(tally[status]) for status in Status}
+
+    def unresolved_gaps(self) -> int:
+        """How many rows have a gap below its own error, and so no ``log_gap``."""
+        return int((self["gap_resolved"] == 0).sum()) if "gap_resolved" in self._arrays else 0
 
     @property
     def finished(self) -> bool:
@@ -137,13 +146,19 @@ class Dataset:
             Status.PENDING: "are not solved yet: finish it with the same `quenched solve`",
             Status.NOT_CONVERGED: "did not converge: solve it again with higher limits",
         }
-        if undefined := sorted(set(labels) & {"density", "density_correlations", "wavefunction"}):
+        known = possible_columns(self.system)
+        if undefined := sorted(name for name in labels if name in known and known[name].of_state):
             problems[Status.DEGENERATE] = f"are degenerate, so they have no {undefined[0]}"
         for status, problem in problems.items():
             if counts[status]:
                 raise QuenchedError(
                     f"{self.path}: {counts[status]} of {self.samples} rows {problem}"
                 )
+        if "log_gap" in labels and (unresolved := self.unresolved_gaps()):
+            raise QuenchedError(
+                f"{self.path}: {unresolved} of {self.samples} rows have a gap below its own error, "
+                "and so no log_gap: solve it with a smaller --observable-tolerance"
+            )
         if not self._verified and len(damaged := self.damaged(comm)):
             raise QuenchedError(
                 f"{self.path} is corrupt: {len(damaged)} rows fail their checksum, the first is "

@@ -17,13 +17,13 @@ import numpy as np
 
 from solvers.datasets import hashing
 from solvers.datasets.blocks import blocks, runs
-from solvers.datasets.columns import Column, Status
+from solvers.datasets.columns import Column, Status, blank_rows
 from solvers.datasets.header import Header
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import replacing, sync
 from solvers.runtime.memory import describe
 from solvers.runtime.mpi import Comm, Serial, aborting
-from solvers.systems import Arrays
+from solvers.systems import Arrays, LatticeSystem
 
 _STATUS_TYPE = h5py.enum_dtype({status.name.lower(): int(status) for status in Status}, "u1")
 
@@ -39,7 +39,16 @@ class Writer:
         self._marks = {name: file[name] for name in ("fingerprint", "checksum", "status")}
 
     def write(self, rows: np.ndarray, inputs: Arrays, labels: Arrays, status: np.ndarray) -> None:
-        """Store the file's rows `rows`, which must be in increasing order."""
+        """Store the file's rows `rows`, which must be in increasing order.
+
+        A diagnostic that only another release's method gives is left blank.
+        """
+        absent = {
+            name: Column(data.shape[1:], data.dtype.str)
+            for name, data in self._labels.items()
+            if name not in labels
+        }
+        labels = {**blank_rows(absent, len(rows)), **labels} if absent else labels
         labels = {name: np.asarray(labels[name], data.dtype) for name, data in self._labels.items()}
         status = np.asarray(status, np.uint8)
         instances = hashing.fingerprints(inputs)
@@ -102,6 +111,8 @@ def _allocate(path: Path, header: Header) -> None:
     }
     with h5py.File(path, "w", locking=False) as file:
         file.attrs.update(header.attributes())
+        if isinstance(header.system, LatticeSystem):
+            file["bonds"] = header.system.bonds.astype("i4")
         for name, (shape, dtype) in arrays.items():
             layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)

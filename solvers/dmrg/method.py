@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from solvers.dmrg.order import cuts, folded_order
 from solvers.method import Column, Labels, Method, Solver, fermion_columns
 from solvers.runtime.mpi import Comm
-from solvers.systems import Fermions, Ising
+from solvers.systems import FERMION_OPERATORS, SPIN_OPERATORS, Fermions, Ising, Operator
 
 _MOST_SITES = 500
 _MOST_DROPLET_SITES = 100
@@ -22,6 +22,7 @@ class Dmrg(Method):
     """What the two systems share."""
 
     name: ClassVar[str] = "dmrg"
+    default_observable_tolerance: ClassVar[float] = 1e-5
     limits: ClassVar[frozenset[str]] = frozenset({"max_bond_dimension", "max_sweeps"})
 
     max_bond_dimension: int = Field(default=1500, ge=16, le=20_000)
@@ -66,10 +67,14 @@ class IsingDmrg(Dmrg):
     """The ground-state energy in the sector that is even under a global spin flip."""
 
     default_tolerance: ClassVar[float] = 1e-8
+    operators: ClassVar[frozenset[Operator]] = SPIN_OPERATORS
     checkpoints: ClassVar[bool] = True
 
     system: Ising
     tolerance: float = Field(ge=1e-11, le=0.1)
+
+    def refusal(self) -> str | None:
+        return super().refusal() or self.rings_only()
 
     @property
     def cut(self) -> int:
@@ -84,7 +89,7 @@ class IsingDmrg(Dmrg):
 
     def seconds(self) -> float:
         once = self.system.sites * (6e-3 + 3.3e-10 * self.cut * self._states() ** 3)
-        return once * (3 if self.system.coupling_range[0] < 0 else 1)
+        return once * (3 if self.survey.frustrated else 1)
 
     def memory(self, ranks: int = 1) -> int:
         states = max(1.2 * self._states(), 2 * self.breadth)
@@ -105,9 +110,13 @@ class FermionDmrg(Dmrg):
     """The ground state of a particle number, with its density and correlations."""
 
     default_tolerance: ClassVar[float] = 1e-5
+    operators: ClassVar[frozenset[Operator]] = FERMION_OPERATORS
 
     system: Fermions
     tolerance: float = Field(ge=1e-8, le=0.1)
+
+    def refusal(self) -> str | None:
+        return super().refusal() or self.rings_only()
 
     @model_validator(mode="after")
     def _check_droplet(self) -> Self:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from solvers.method import Column, Method, Solver, fermion_columns
 from solvers.runtime.mpi import Comm
-from solvers.systems import Fermions, Ising
+from solvers.systems import FERMION_OPERATORS, SPIN_OPERATORS, Fermions, Ising, Operator
 
 DENSE_STATES = 128
 """Up to this dimension LAPACK is quicker than any iteration, and needs no PETSc."""
@@ -22,6 +22,7 @@ class Ed(Method):
     """What the two systems share."""
 
     name: ClassVar[str] = "ed"
+    exact: ClassVar[bool] = True
     distributed: ClassVar[bool] = True
     limits: ClassVar[frozenset[str]] = frozenset({"max_iterations", "petsc", "assembled"})
 
@@ -70,8 +71,12 @@ class IsingEd(Ed):
     """The ground-state energy in the sector that is even under a global spin flip."""
 
     default_tolerance: ClassVar[float] = 1e-10
+    operators: ClassVar[frozenset[Operator]] = SPIN_OPERATORS
 
     system: Ising
+
+    def refusal(self) -> str | None:
+        return super().refusal() or self.rings_only()
 
     @property
     def dimension(self) -> int:
@@ -101,9 +106,14 @@ class FermionEd(Ed):
     """The ground state of a particle number, with its density and correlations."""
 
     default_tolerance: ClassVar[float] = 1e-7
+    operators: ClassVar[frozenset[Operator]] = FERMION_OPERATORS
+    measures: ClassVar[frozenset[str]] = frozenset({"wavefunction"})
 
     system: Fermions
     tolerance: float = Field(ge=1e-12, le=0.1)
+
+    def refusal(self) -> str | None:
+        return super().refusal() or self.rings_only()
 
     @property
     def dimension(self) -> int:
@@ -115,10 +125,7 @@ class FermionEd(Ed):
 
     @property
     def columns(self) -> dict[str, Column]:
-        columns = {**super().columns, **fermion_columns(self.system)}
-        if self.wavefunction:
-            columns["wavefunction"] = Column((self.dimension,), of_state=True)
-        return columns
+        return {**super().columns, **fermion_columns(self.system)}
 
     def seconds(self) -> float:
         effort = sum(1 if particles % 2 else 2 for particles in self.system.sectors)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from solvers.method import Batch, Labels, Method, Solver, Status
 from solvers.runtime.mpi import Comm
-from solvers.systems import Ising
+from solvers.systems import SPIN_OPERATORS, Ising, Operator
 
 
 class FreeFermion(Method):
@@ -17,9 +17,14 @@ class FreeFermion(Method):
 
     name: ClassVar[str] = "free-fermion"
     default_tolerance: ClassVar[float] = 1e-10
+    operators: ClassVar[frozenset[Operator]] = SPIN_OPERATORS
+    exact: ClassVar[bool] = True
 
     system: Ising
     tolerance: float = Field(ge=1e-12, le=0.1)
+
+    def refusal(self) -> str | None:
+        return super().refusal() or self.rings_only()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from solvers.method import Batch, Column, Labels, Method, Solver
 from solvers.runtime.mpi import Comm
-from solvers.systems import Ising
+from solvers.systems import SPIN_OPERATORS, Ising, Operator
 
 MOST_SITES = 512
 SMALLEST_TOLERANCE = 2e-7
@@ -23,6 +23,8 @@ class Qmc(Method):
 
     name: ClassVar[str] = "qmc"
     default_tolerance: ClassVar[float] = 1e-5
+    default_observable_tolerance: ClassVar[float] = 3e-3
+    operators: ClassVar[frozenset[Operator]] = SPIN_OPERATORS
     distributed: ClassVar[bool] = True
     checkpoints: ClassVar[bool] = True
     limits: ClassVar[frozenset[str]] = frozenset({"max_walkers", "max_flips"})
@@ -33,10 +35,11 @@ class Qmc(Method):
     max_flips: float = Field(default=1e13, gt=0)
     """A row that would need more spin flips, or more walkers, is marked as not converged."""
 
+    def refusal(self) -> str | None:
+        return super().refusal() or self.rings_only()
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.wavefunction:
-            raise ValueError("qmc gives energies only: use the method ed for wave functions")
         if self.system.sites > MOST_SITES:
             raise ValueError(f"qmc takes at most {MOST_SITES} sites, not {self.system.sites}")
         if self.tolerance < SMALLEST_TOLERANCE:

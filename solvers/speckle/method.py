@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from solvers.method import Batch, Column, Labels, Method, Solver, Status
+from solvers.method import Batch, Labels, Method, Solver, Status
 from solvers.runtime.mpi import Comm
 from solvers.systems import Speckle
 
@@ -26,6 +26,8 @@ class FiniteDifference(Method):
 
     name: ClassVar[str] = "finite-difference"
     default_tolerance: ClassVar[float] = 1e-10
+    exact: ClassVar[bool] = True
+    measures: ClassVar[frozenset[str]] = frozenset({"wavefunction"})
 
     system: Speckle
 
@@ -42,11 +44,6 @@ class FiniteDifference(Method):
     def _rounding(self) -> float:
         """How far a Cholesky factorisation can misplace the lowest eigenvalue."""
         return sys.float_info.epsilon * _KINETIC_NORM / self.system.spacing**2
-
-    @property
-    def columns(self) -> dict[str, Column]:
-        state = {"wavefunction": Column((self.system.points,), of_state=True)}
-        return {**super().columns, **(state if self.wavefunction else {})}
 
     def seconds(self) -> float:
         return 1.5e-7 * self.system.points

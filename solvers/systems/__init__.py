@@ -1,4 +1,4 @@
-"""Frozen descriptions of the three systems, and drawing their disorder."""
+"""Frozen descriptions of the systems, and drawing their disorder."""
 
 from __future__ import annotations
 
@@ -9,16 +9,26 @@ from solvers.runtime.errors import unknown
 from solvers.systems.base import Arrays, System
 from solvers.systems.fermions import STRUCTURED_POTENTIALS, Fermions, structured_potential
 from solvers.systems.ising import Ising
+from solvers.systems.lattice import Lattice
+from solvers.systems.lattice_system import LatticeSystem
 from solvers.systems.speckle import Speckle
+from solvers.systems.terms import FERMION_OPERATORS, SPIN_OPERATORS, Hamiltonian, Operator, Term
 
 __all__ = [
+    "FERMION_OPERATORS",
+    "SPIN_OPERATORS",
     "STRUCTURED_POTENTIALS",
     "SYSTEMS",
     "Arrays",
     "Fermions",
+    "Hamiltonian",
     "Ising",
+    "Lattice",
+    "LatticeSystem",
+    "Operator",
     "Speckle",
     "System",
+    "Term",
     "structured_potential",
     "system_class",
     "system_from",

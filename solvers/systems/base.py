@@ -1,22 +1,25 @@
-"""What the three systems have in common."""
+"""What all systems have in common."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from solvers.runtime import plugins
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.spec import Spec
+from solvers.systems.edges import MOST_SITES
 from solvers.systems.stream import Stream
+from solvers.systems.terms import Operator
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 """Arrays by name, each with one row per instance."""
 
-MOST_COLUMNS = 10**7
+MOST_COLUMNS = MOST_SITES
 """The most sites or grid points of any system."""
 
 
@@ -30,8 +33,12 @@ class System(Spec):
     kind: ClassVar[str]
     conventions: ClassVar[str]
     width_field: ClassVar[str] = "sites"
+    array_names: ClassVar[tuple[str, ...]] = ("potential",)
+    """Every input array that a system of this kind can have."""
 
-    distribution: str | None = None
+    distribution: str | None = Field(
+        default=None, description="Your own disorder distribution, as FILE.py:NAME."
+    )
 
     @field_validator("distribution")
     @classmethod
@@ -40,7 +47,7 @@ class System(Spec):
 
     @property
     def width(self) -> int:
-        """The length of each input of one instance: sites or grid points."""
+        """The number of sites or grid points."""
         return getattr(self, self.width_field)
 
     @property
@@ -49,12 +56,42 @@ class System(Spec):
         return self.width
 
     @property
-    def input_names(self) -> tuple[str, ...]:
-        return ("potential",)
+    def states(self) -> int:
+        """The length of a wave function."""
+        return self.width
+
+    @property
+    def operators(self) -> frozenset[Operator]:
+        """Those of the Hamiltonian's terms, for a system on a lattice."""
+        return frozenset()
 
     @property
     def input_shapes(self) -> dict[str, tuple[int]]:
-        return dict.fromkeys(self.input_names, (self.width,))
+        """The arrays that make one instance."""
+        return dict.fromkeys(self.array_names, (self.width,))
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(self.input_shapes)
+
+    @property
+    def input_values(self) -> int:
+        """How many numbers make one instance."""
+        return sum(width for (width,) in self.input_shapes.values())
+
+    @property
+    def accepted_shapes(self) -> dict[str, tuple[int]]:
+        """The inputs, and the arrays that could take the place of a constant."""
+        return self.input_shapes
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The inputs that a user may leave out, with their values."""
+        return {}
+
+    def taking(self, names: Iterable[str]) -> Self:
+        """The system in which these arrays are inputs, in place of any constants."""
+        return self
 
     @property
     def physics(self) -> dict[str, Any]:
@@ -73,10 +110,14 @@ class System(Spec):
         digest = self.distribution and plugins.source_digest(self.distribution)
         return {**self.record(), "distribution": digest}
 
+    def parameters(self) -> dict[str, Any]:
+        """The fields that have a value, short enough to show."""
+        return self.model_dump(exclude_none=True)
+
     def flags(self) -> list[str]:
         """The words that name this system on the command line."""
         words = [self.kind]
-        for name, value in self.model_dump(exclude_none=True).items():
+        for name, value in self.parameters().items():
             values = value if isinstance(value, tuple) else (value,)
             words += ["--" + name.replace("_", "-"), *map(str, values)]
         return words
@@ -89,15 +130,21 @@ class System(Spec):
         """Instances ``start`` to ``stop - 1`` of the sequence that `seed` defines."""
         if not 0 <= start <= stop:
             raise QuenchedError(f"cannot draw the instances from {start} to {stop}")
-        stream = Stream(seed, self.kind, self.size)
+        stream = Stream(seed, self.kind, self._stream_size)
         if self.distribution is None:
             return self._draw(stream, start, stop)
         draw = plugins.load(self.distribution)
-        inputs = {name: np.empty((stop - start, self.width)) for name in self.input_names}
+        inputs = {
+            name: np.empty((stop - start, *shape)) for name, shape in self.input_shapes.items()
+        }
         for row in range(start, stop):
             for name, values in self._checked(draw, stream.generator(row)).items():
                 inputs[name][row - start] = values
         return inputs
+
+    @property
+    def _stream_size(self) -> float | str:
+        return self.size
 
     @abstractmethod
     def _draw(self, stream: Stream, start: int, stop: int) -> Arrays:

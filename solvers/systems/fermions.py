@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from solvers.runtime.errors import QuenchedError, unknown
-from solvers.systems.base import Arrays, System
-from solvers.systems.stream import Stream
+from solvers.systems.distributions import Distribution, Positive
+from solvers.systems.lattice_system import LatticeSystem
+from solvers.systems.terms import Operator, Term
+
+_MOST_SITES = 10_000
 
 
-class Fermions(System):
-    """H = −t Σ (c†_i c_{i+1} + h.c.) + U Σ n_i n_{i+1} + Σ v_i n_i, with periodic fermions.
+class Fermions(LatticeSystem):
+    """H = −Σ t_b (c†_i c_j + h.c.) + U Σ n_i n_j + Σ v_i n_i, over the bonds b = (i, j).
 
     t is `hopping` and U is `interaction`. The input `potential` (v) has shape (instances, sites)
     and is uniform in [−disorder, disorder]. Without `particles` an even ring is half filled, and
@@ -26,22 +30,39 @@ class Fermions(System):
     """
 
     kind: ClassVar[str] = "fermions"
+    array_names: ClassVar[tuple[str, ...]] = ("potential", "hoppings")
     conventions: ClassVar[str] = (
-        "H = -t sum (c+_i c_{i+1} + h.c.) + U sum n_i n_{i+1} + sum v_i n_i; periodic fermions; "
+        "H = -sum_b t_b (c+_i c_j + h.c.) + U sum_b n_i n_j + sum_i v_i n_i; "
+        "b = (i, j) runs over the bonds; periodic fermions; "
         "energy without the chemical potential; density_correlations = <n_i n_j>"
     )
 
-    sites: int = Field(ge=3, le=10_000)
-    interaction: float
-    particles: int | None = Field(default=None, ge=0)
-    hopping: float = Field(default=1.0, gt=0)
-    disorder: float = Field(default=0.5, ge=0)
+    interaction: float = Field(description="U.")
+    particles: int | None = Field(default=None, ge=0, description="[default: half filling]")
+    hopping: Positive = Field(default=1.0, description="t.")
+    disorder: float = Field(default=0.5, ge=0, description="The largest |v|.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, /, **fields: Any) -> None: ...
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.sites > _MOST_SITES:
+            raise ValueError(f"sites = {self.sites} should be at most {_MOST_SITES}")
         if self.particles is not None and self.particles > self.sites:
             raise ValueError(f"{self.particles} particles do not fit on {self.sites} sites")
         return self
+
+    def declared_terms(self) -> Iterator[Term]:
+        box = Distribution("box", (self.disorder,))
+        yield Term(Operator.N, "potential", "disorder", always_stored=True, law=box)
+        yield Term(Operator.HOP, "hoppings", "hopping")
+        yield Term(Operator.NN, "", "interaction")
+
+    @property
+    def states(self) -> int:
+        return math.comb(self.sites, self.sectors[0])
 
     @property
     def sectors(self) -> tuple[int, ...]:
@@ -67,11 +88,7 @@ class Fermions(System):
             if left and self.filling != Fraction(1, 2):
                 raise QuenchedError(f"{width} sites cannot have the filling {self.filling}")
             particles = None if left else particles
-        return type(self)(**{**self.model_dump(), "sites": width, "particles": particles})
-
-    def _draw(self, stream: Stream, start: int, stop: int) -> Arrays:
-        uniform = stream.uniform("potential", start, stop, self.sites)
-        return {"potential": self.disorder * (2 * uniform - 1)}
+        return self._with(lattice=self.lattice.resized(width), sites=width, particles=particles)
 
 
 STRUCTURED_POTENTIALS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {

@@ -1,15 +1,17 @@
-"""The transverse-field Ising ring with random couplings."""
+"""The transverse-field Ising model, with random couplings and fields."""
 
 from __future__ import annotations
 
-from typing import ClassVar, Self
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from solvers.runtime.errors import QuenchedError
-from solvers.systems.base import MOST_COLUMNS, Arrays, System
-from solvers.systems.stream import Stream
+from solvers.systems.base import MOST_COLUMNS
+from solvers.systems.distributions import Coefficient, Distribution, Positive, bounds_of
+from solvers.systems.lattice_system import LatticeSystem
+from solvers.systems.terms import Operator, Term
 
 _SETUPS: dict[int, tuple[float, int | None, tuple[float, float]]] = {
     1: (0.5, None, (-1, 1)),
@@ -20,38 +22,67 @@ _SETUPS: dict[int, tuple[float, int | None, tuple[float, float]]] = {
 }
 
 
-class Ising(System):
-    """H = −Σ J_j Z_j Z_{j+1} − Σ J'_j Z_j Z_{j+d} − Γ Σ X_j, with Pauli matrices, on a ring.
+class Ising(LatticeSystem):
+    """H = −Σ J_b Z_i Z_j − Σ Γ_i X_i − Σ h_i Z_i, with Pauli matrices, over the bonds b = (i, j).
 
-    Γ is `field` and d is `far_range`. The inputs `couplings` (J) and, with a far range,
-    `far_couplings` (J') have shape (instances, sites) and are uniform in `coupling_range`.
+    J is `coupling`, Γ is `field` and h is `z_field`, each a number or a distribution. The inputs
+    are `couplings`, and `fields` and `z_fields` where those vary. On a ring, `far_range` d adds
+    the bonds (j, j + d), whose input is `far_couplings`.
 
-    >>> Ising(sites=15, field=1.0, far_range=2).draw(seed=0, start=0, stop=4)["couplings"].shape
-    (4, 15)
+    >>> Ising(lattice="square:3x4", field="uniform:0:2").input_shapes
+    {'couplings': (24,), 'fields': (12,)}
     """
 
     kind: ClassVar[str] = "ising"
+    array_names: ClassVar[tuple[str, ...]] = ("couplings", "far_couplings", "fields", "z_fields")
     conventions: ClassVar[str] = (
-        "H = -sum J_j Z_j Z_{j+1} - sum J'_j Z_j Z_{j+d} - field sum X_j; Pauli matrices; periodic"
+        "H = -sum_b J_b Z_i Z_j - sum_i field_i X_i - sum_i z_field_i Z_i; Pauli matrices; "
+        "b = (i, j) runs over the bonds; wavefunction: bit j of the index is set if spin j is down"
     )
 
-    sites: int = Field(ge=3, le=MOST_COLUMNS)
-    field: float = Field(gt=0)
-    far_range: int | None = Field(default=None, ge=2, le=MOST_COLUMNS)
-    coupling_range: tuple[float, float] = (0.0, 1.0)
+    field: Positive = Field(description="Γ, the transverse field.")
+    far_range: int | None = Field(
+        default=None, ge=2, le=MOST_COLUMNS, description="d of a ring's far couplings."
+    )
+    coupling_range: tuple[float, float] = Field(
+        default=(0.0, 1.0), description="Short for --coupling uniform:A:B."
+    )
+    coupling: Coefficient = Field(default=None, description="J.  [default: uniform:0:1]")
+    z_field: Coefficient = Field(default=0.0, description="h, the longitudinal field.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, /, **fields: Any) -> None: ...
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.far_range and self.far_range % self.sites == 0:
-            raise ValueError(
-                f"far_range {self.far_range} is a multiple of the {self.sites} sites, "
-                "so each spin would couple to itself"
-            )
-        if not 0 <= self.coupling_range[1] - self.coupling_range[0] < np.inf:
-            raise ValueError(
-                f"coupling_range {self.coupling_range} must go from low to high, by a finite step"
-            )
+    def _settle_coupling(self) -> Self:
+        coupling = self.coupling
+        if coupling is None:
+            try:
+                coupling = Distribution.of("uniform:{}:{}".format(*self.coupling_range))
+            except ValueError as error:
+                raise ValueError(f"coupling_range {self.coupling_range} {error}") from None
+        elif "coupling_range" in self.model_fields_set and self.coupling_range != bounds_of(
+            coupling
+        ):
+            raise ValueError("give a coupling or a coupling_range, and not both")
+        self.__dict__.update(coupling=coupling, coupling_range=bounds_of(coupling))
         return self
+
+    @property
+    def _unrecorded(self) -> set[str]:
+        uniform = isinstance(self.coupling, Distribution) and self.coupling.law == "uniform"
+        silent = {"coupling" if uniform else "coupling_range"}
+        return super()._unrecorded | silent | (set() if self.z_field else {"z_field"})
+
+    def declared_terms(self) -> Iterator[Term]:
+        yield Term(Operator.ZZ, "couplings", "coupling", always_stored=True)
+        if self.far_range:
+            yield Term(
+                Operator.ZZ, "far_couplings", "coupling", group="far_bonds", always_stored=True
+            )
+        yield Term(Operator.X, "fields", "field")
+        yield Term(Operator.Z, "z_fields", "z_field")
 
     @classmethod
     def setup(cls, number: int, sites: int) -> Self:
@@ -60,25 +91,3 @@ class Ising(System):
             raise QuenchedError(f"the Ising setups are numbered 1 to 5, not {number!r}")
         field, far_range, coupling_range = _SETUPS[number]
         return cls(sites=sites, field=field, far_range=far_range, coupling_range=coupling_range)
-
-    @property
-    def input_names(self) -> tuple[str, ...]:
-        return ("couplings", "far_couplings") if self.far_range else ("couplings",)
-
-    @property
-    def bonds(self) -> np.ndarray:
-        """The two sites of every bond, shape (bonds, 2), near bonds first. Pairs can repeat."""
-        site = np.arange(self.sites)
-        steps = (1, self.far_range) if self.far_range else (1,)
-        return np.concatenate([np.c_[site, (site + step) % self.sites] for step in steps])
-
-    def bond_couplings(self, inputs: Arrays) -> np.ndarray:
-        """The coupling of each of `bonds`, shape (instances, bonds)."""
-        return np.concatenate([inputs[name] for name in self.input_names], axis=-1)
-
-    def _draw(self, stream: Stream, start: int, stop: int) -> Arrays:
-        low, high = self.coupling_range
-        return {
-            name: low + (high - low) * stream.uniform(name, start, stop, self.sites)
-            for name in self.input_names
-        }

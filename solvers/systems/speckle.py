@@ -33,9 +33,13 @@ class Speckle(System):
         "energy; wavefunction: squares sum to 1, sum is positive"
     )
 
-    length: float = Field(default=0.0, gt=0, le=MOST_COLUMNS)
-    points: int = Field(default=0, ge=11, le=MOST_COLUMNS)
-    intensity: float = Field(default=5.0, ge=0)
+    length: float = Field(
+        default=0.0, gt=0, le=MOST_COLUMNS, description="L in correlation lengths."
+    )
+    points: int = Field(
+        default=0, ge=11, le=MOST_COLUMNS, description="Grid points.  [default: 51.2 L]"
+    )
+    intensity: float = Field(default=5.0, ge=0, description="The mean of V.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -23,7 +23,8 @@ class Stream:
 
     seed: int
     kind: str
-    size: int | float
+    size: float | str
+    """The size of a ring, or the name of another lattice."""
 
     def uniform(self, name: str, start: int, stop: int, width: int) -> np.ndarray:
         """Numbers in [0, 1) of shape ``(stop - start, width)``; row i is the same in any call."""
@@ -39,5 +40,6 @@ class Stream:
 
     def _key(self, name: str) -> int:
         check_seed(self.seed)
-        text = f"{self.seed} {self.kind} {float(self.size)!r} {name}"
+        size = self.size if isinstance(self.size, str) else repr(float(self.size))
+        text = f"{self.seed} {self.kind} {size} {name}"
         return int.from_bytes(hashlib.sha256(text.encode()).digest()[:16], "little")

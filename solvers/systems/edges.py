@@ -1,0 +1,108 @@
+"""A user's own list of bonds: from a file, an array or a networkx graph."""
+
+from __future__ import annotations
+
+import os
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from solvers.runtime.errors import QuenchedError
+
+MOST_SITES = 10**7
+MOST_BONDS = 3 * MOST_SITES
+
+
+def edge_list(source: Any, sites: int | None) -> tuple[np.ndarray, int]:
+    """The bonds, shape (bonds, 2), and the number of sites."""
+    if isinstance(source, str | os.PathLike):
+        where, values = str(source), _read(Path(source))
+    elif hasattr(source, "nodes") and hasattr(source, "edges"):
+        where, values, sites = "the graph", _of_graph(source), len(source)
+    else:
+        where, values = "the lattice", source
+    bonds = _pairs(values, where)
+    return bonds, _count_sites(bonds, sites, where)
+
+
+def _read(path: Path) -> np.ndarray:
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.load(path)
+        return np.loadtxt(path, ndmin=2)
+    except (OSError, ValueError, EOFError) as error:
+        raise QuenchedError(f"cannot read the lattice {path}: {error}") from None
+
+
+def _of_graph(graph: Any) -> list[tuple[int, int]]:
+    """Nodes that are whole numbers are site numbers. Others are numbered in the graph's order."""
+    if graph.is_directed():
+        raise QuenchedError("the graph is directed, and bonds are not: use graph.to_undirected()")
+    if any("weight" in data for *_, data in graph.edges(data=True)):
+        raise QuenchedError(
+            "the graph has weights, which a lattice would lose: give list(graph.edges()) as the "
+            "lattice, and the weights as inputs"
+        )
+    if not all(isinstance(node, Integral) for node in graph):
+        number = {node: site for site, node in enumerate(graph)}
+        return [(number[first], number[second]) for first, second in graph.edges()]
+    if len(graph) and (min(graph), max(graph)) != (0, len(graph) - 1):
+        raise QuenchedError(
+            f"the graph's {len(graph)} nodes are numbered from {min(graph)} to {max(graph)}, not "
+            "from 0 without a gap: use networkx.convert_node_labels_to_integers"
+        )
+    return list(graph.edges())
+
+
+def _pairs(values: Any, where: str) -> np.ndarray:
+    try:
+        pairs = np.asarray(values if hasattr(values, "shape") else list(values))
+        pairs = pairs.astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise QuenchedError(f"{where} must hold one bond per row, as two site numbers") from None
+    if not pairs.size:
+        raise QuenchedError(f"{where} has no bonds")
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        hint = ""
+        if pairs.ndim == 2 and pairs.shape[1] == 3:
+            hint = ". If the third column holds couplings, give it as the input"
+        elif pairs.ndim == 2 and len(pairs) == 2:
+            hint = ". Transpose it"
+        raise QuenchedError(
+            f"{where} has shape {pairs.shape}, not one bond per row as two site numbers{hint}"
+        )
+    problems = {
+        f"is not two whole numbers from 0 to {MOST_SITES - 1}": ~(
+            (pairs >= 0) & (pairs < MOST_SITES) & (pairs == pairs.round())
+        ).all(axis=1),
+        "joins a site to itself": pairs[:, 0] == pairs[:, 1],
+    }
+    for problem, wrong in problems.items():
+        if wrong.any():
+            first, second = pairs[wrong.argmax()]
+            raise QuenchedError(
+                f"{where}: bond {wrong.argmax() + 1} of {len(pairs)}, "
+                f"({first:.10g}, {second:.10g}), {problem}"
+            )
+    return pairs.astype(int)
+
+
+def _count_sites(bonds: np.ndarray, sites: int | None, where: str) -> int:
+    degrees = np.bincount(bonds.ravel())
+    if sites is not None and sites >= len(degrees):
+        return sites
+    if not degrees[0] and sites in (None, len(degrees) - 1):
+        raise QuenchedError(
+            f"{where} numbers its sites from {bonds.min()}, and they must count from 0. "
+            f"If site 0 is meant to have no bond, give --sites {len(degrees)}"
+        )
+    if sites is not None:
+        raise QuenchedError(f"{where} names site {bonds.max()}, but there are only {sites} sites")
+    if not degrees.all():
+        raise QuenchedError(
+            f"{where} has a gap in its numbering: no bond names site {degrees.argmin()}. "
+            f"If that is meant, give --sites {len(degrees)}"
+        )
+    return len(degrees)
