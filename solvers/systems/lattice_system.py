@@ -19,7 +19,7 @@ from solvers.systems.terms import Hamiltonian, Operator, Term
 
 
 class LatticeSystem(System):
-    """A subclass has a field for each parameter, and says in `declared_terms` what they multiply."""
+    """A subclass has a field for each parameter, and its `declared_terms` use them."""
 
     array_names: ClassVar[tuple[str, ...]] = ()
 

@@ -34,7 +34,7 @@ class Observable:
     of_state: bool = True
     """Whether it needs the ground state, and so has no value where that is degenerate."""
     scaling: Literal["local", "mean", "extreme", "boundary"] = "local"
-    """With size: a value per site or bond, a mean over pairs, set by the weakest spot, or by a cut."""
+    """With size: per site or bond, a mean over pairs, set by the weakest spot, or by a cut."""
     derivative_by: Literal["bonds"] | Operator | None = None
     """It is −∂E/∂(the coefficients of this operator, or of the bonds), up to the term's sign."""
     within: frozenset[Operator] = frozenset(Operator)
@@ -111,7 +111,7 @@ def defined_for(system: System) -> list[str]:
 
 
 def observed(system: System, asked: str | Iterable[str] | None) -> tuple[str, ...]:
-    """The names in a list, or between commas, in a fixed order. The gap comes with its logarithm."""
+    """The names in a list or between commas, in a fixed order. The gap brings its logarithm."""
     try:
         words = ",".join([asked] if isinstance(asked, str) else () if asked is None else asked)
     except TypeError:
