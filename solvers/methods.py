@@ -53,7 +53,7 @@ def choose(
     names = observed(system, observe)
     if observable_tolerance is not None and not names:
         raise QuenchedError("an observable tolerance needs something to observe (--observe)")
-    request = {
+    request: dict[str, Any] = {
         "system": system,
         "wavefunction": wavefunction,
         "observe": names,

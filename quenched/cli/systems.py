@@ -7,13 +7,22 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_origin
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from solvers.datasets.instances import Instances
     from solvers.systems import System
+
+_WORDS: dict[Any, tuple[Any, str]] = {
+    int: (int, "N"),
+    int | None: (int, "N"),
+    float: (float, "X"),
+    tuple[float, float]: (tuple[float, float], "A B"),
+    Any: (object, "X|DISTRIBUTION"),
+}
+"""How a field of each type is typed. Any other is text."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +79,17 @@ def _parameters() -> Iterator[inspect.Parameter]:
         text = f"{owners}: {field.description or ''}"
         if isinstance(field.default, float) and field.default:
             text += f"  [default: {field.default:g}]"
-        words: Any = tuple[float, float] if get_origin(field.annotation) is tuple else str
-        flag = Option(help=text, metavar="VALUE" if words is str else "A B")
+        words, metavar = _WORDS.get(field.annotation, (str, "TEXT"))
+        flag = Option(
+            help=text, metavar=metavar, parser=_number_or_text if words is object else None
+        )
         yield inspect.Parameter(
             name, keyword, default=None, annotation=Annotated[words | None, flag]
         )
+
+
+def _number_or_text(word: str) -> float | str:
+    try:
+        return float(word)
+    except ValueError:
+        return word

@@ -67,7 +67,7 @@ def fermion_columns(system: Fermions) -> dict[str, Column]:
 
 def observable_columns(system: System, names: Iterable[str]) -> dict[str, Column]:
     """Each observable and its error. A gap below its own error has no logarithm."""
-    columns = {}
+    columns: dict[str, Column] = {}
     for name in names:
         assert isinstance(system, LatticeSystem)
         it = OBSERVABLES[name]

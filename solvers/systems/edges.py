@@ -17,6 +17,7 @@ MOST_BONDS = 3 * MOST_SITES
 
 def edge_list(source: Any, sites: int | None) -> tuple[np.ndarray, int]:
     """The bonds, shape (bonds, 2), and the number of sites."""
+    values: Any
     if isinstance(source, str | os.PathLike):
         where, values = str(source), _read(Path(source))
     elif hasattr(source, "nodes") and hasattr(source, "edges"):

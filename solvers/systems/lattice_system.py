@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, model_validator
@@ -24,11 +24,11 @@ class LatticeSystem(System):
     array_names: ClassVar[tuple[str, ...]] = ()
 
     sites: int = Field(
-        default=0, ge=2, le=MOST_COLUMNS, description="N: a ring, unless --lattice is given."
+        default=0, ge=2, le=MOST_COLUMNS, description="The sites of a ring, or of a file of bonds."
     )
     lattice: Annotated[Lattice, PlainValidator(lambda it: it), PlainSerializer(Lattice.record)] = (
         Field(
-            default=None,
+            default=cast(Any, None),
             description="ring:N, chain:N, square:AxB, triangular:AxB, cubic:AxBxC (each of these "
             "three with :open or :cylinder, or periodic), complete:N, or a file of bonds.",
         )

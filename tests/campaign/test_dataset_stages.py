@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from campaign import Campaign, CampaignFailed, sharding
+from campaign import Campaign, CampaignFailed
+from campaign.stages import sharding
 from solvers import Dataset, Ising, QuenchedError, solve
 from solvers.datasets.writer import writing
 from solvers.runtime.mpi import Serial
