@@ -11,13 +11,15 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from parsl import join_app
 
 import launch
-from campaign.stages.argv import evaluate_argv, solve_argv, train_argv
+from campaign.stages.argv import evaluate_argv, solve_argv, stage_bonds, train_argv
+from solvers.datasets.instances import given_instances
 from solvers.methods import choose
 from solvers.runtime.errors import QuenchedError
 from solvers.systems import System
@@ -38,6 +40,8 @@ def solve(
     seed: int = 0,
     method: str = "auto",
     tolerance: float | None = None,
+    observe: str | Sequence[str] | None = None,
+    observable_tolerance: float | None = None,
     wavefunction: bool = False,
     options: Mapping[str, Any] | None = None,
     ranks: int | None = None,
@@ -46,11 +50,21 @@ def solve(
     """Label instances in one job of `ranks` ranks. The future gives the dataset's path."""
     if (samples is None) == (inputs is None):
         raise QuenchedError("give either samples or inputs")
-    chosen, path = choose(system, method, tolerance, wavefunction, options), _absolute(out)
+    path = _absolute(out)
+    settings = (system, method, tolerance, wavefunction, options)
+    chosen = partial(
+        choose, *settings, observe=observe, observable_tolerance=observable_tolerance, resuming=path
+    )
+    if inputs is None:
+        chosen()  # what is wrong is reported now, and not through the future
 
     def job(*file: Any) -> launch.Job:
         source = ["--input", _absolute(*file)] if file else ["--samples", samples]
-        argv = solve_argv(chosen, [*source, "--seed", seed, "--out", path], ranks_per_instance)
+        picked = chosen(instances=given_instances(_absolute(*file), system) if file else None)
+        stage_bonds(system, bonds := path.with_name(f".{path.name}.bonds.npy"))
+        argv = solve_argv(
+            picked, [*source, "--seed", seed, "--out", path], ranks_per_instance, bonds
+        )
         return _job(argv, path, ranks=ranks or ranks_per_instance or 1)
 
     return _after(job, lambda: path, *([] if inputs is None else [inputs]))

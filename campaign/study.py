@@ -18,7 +18,7 @@ from campaign.stages.datasets import Existing, Solved
 from campaign.stages.instances import inputs_around, origin_of, structured_inputs
 from campaign.stages.models import Evaluation, Model, TrainingStage
 from campaign.store.digests import derived_seed
-from solvers.methods import choose
+from solvers.methods import check_system, choose
 from solvers.runtime.errors import QuenchedError
 from solvers.systems import STRUCTURED_POTENTIALS, Fermions, System
 from training.spec import Training
@@ -69,6 +69,8 @@ class Campaign:
         seed: int | None = None,
         method: str = "auto",
         tolerance: float | None = None,
+        observe: str | Sequence[str] | None = None,
+        observable_tolerance: float | None = None,
         wavefunction: bool = False,
         options: Mapping[str, Any] | None = None,
         ranks: int | None = None,
@@ -77,13 +79,23 @@ class Campaign:
     ) -> Solved:
         """Label `samples` random instances, or `inputs`: a file, arrays or a command's output."""
         with _about(name):
-            chosen = choose(system, method, tolerance, wavefunction, options)
+            check_system(system)
             seed = derived_seed(self.seed, name) if seed is None else check_count("seed", seed, 0)
             if isinstance(inputs, str | os.PathLike):
                 inputs = locate(inputs, self.home)
             elif isinstance(inputs, Command):
                 inputs = command_word(inputs, self.home)
             origin = origin_of(system, samples, inputs, seed)
+            chosen = choose(
+                system,
+                method,
+                tolerance,
+                wavefunction,
+                options,
+                observe=observe,
+                observable_tolerance=observable_tolerance,
+                instances=origin.instances,
+            )
             return self._add(Solved(name, chosen, origin, seed, ranks, ranks_per_instance, tags))
 
     def structured(

@@ -73,7 +73,7 @@ def solve(  # type: ignore[misc]
         check_system(system)
         instances = _instances(system, samples, seed, inputs)
         chosen = choose(
-            instances.system,
+            system,
             method,
             tolerance,
             wavefunction,
@@ -81,7 +81,7 @@ def solve(  # type: ignore[misc]
             observe=observe,
             observable_tolerance=observable_tolerance,
             instances=instances,
-            prefer=_method_of(out) if method == "auto" else None,
+            resuming=out,
         )
         header = _header(chosen, instances, rows)
         size = dealing.group_size(chosen, header.samples, comm.size, budget, ranks_per_instance)
@@ -100,14 +100,6 @@ def _instances(system: System, samples: int | None, seed: int, inputs: Source | 
     drawn = Instances(system, samples, seed)
     drawn.inputs(slice(0, 1))  # a distribution that cannot work fails before any file is made
     return drawn
-
-
-def _method_of(path: str | os.PathLike[str] | None) -> str | None:
-    """The method that began a dataset, which ``auto`` keeps to, though more rows be given."""
-    if path is None or not os.path.isfile(path):
-        return None
-    with Dataset(path) as dataset:
-        return dataset.header.method
 
 
 def _header(method: Method, instances: Instances, rows: range | None) -> Header:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import os
 import pkgutil
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from solvers.datasets.blocks import blocks
 from solvers.datasets.instances import Instances
+from solvers.datasets.reader import Dataset
 from solvers.method import Method
 from solvers.runtime.errors import QuenchedError, unknown
 from solvers.systems import Fermions, Ising, LatticeSystem, System
@@ -41,13 +43,15 @@ def choose(
     observe: str | Iterable[str] | None = None,
     observable_tolerance: float | None = None,
     instances: Instances | None = None,
-    prefer: str | None = None,
+    resuming: str | os.PathLike[str] | None = None,
 ) -> Method:
     """The validated method for a system, with its default tolerances unless they are given.
 
-    It is judged on `instances` if they are the user's. ``auto`` takes `prefer` if that can serve.
+    It is judged on `instances` if they are the user's. ``auto`` keeps to the method that began
+    the dataset `resuming`, if that exists and can still serve.
     """
     check_system(system)
+    system = instances.system if instances else system
     classes: Iterable[type[Method]] = map(pkgutil.resolve_name, METHODS)
     table = {cls.name: cls for cls in classes if cls.applies(system)}
     names = observed(system, observe)
@@ -86,12 +90,20 @@ def choose(
         raise QuenchedError(
             f"no method can do this: {'; '.join(reasons) or 'none knows its terms'}"
         )
-    return build(prefer if prefer in able else _automatic(able), options or {})
+    begun = _method_of(resuming)
+    return build(begun if begun in able else _automatic(able), options or {})
 
 
 def check_system(system: object) -> None:
     if not isinstance(system, System):
         raise QuenchedError(f"the system must be an Ising, Speckle or Fermions, not {system!r}")
+
+
+def _method_of(path: str | os.PathLike[str] | None) -> str:
+    if path is None or not os.path.isfile(path):
+        return ""
+    with Dataset(path) as dataset:
+        return dataset.header.method
 
 
 def _survey(system: System, instances: Instances | None) -> Survey | None:

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from solvers.runtime import plugins
 from solvers.runtime.errors import QuenchedError, differences
 from solvers.runtime.spec import Spec
-from solvers.systems import System
+from solvers.systems import LatticeSystem, System
 from training.catalog import DEFAULT_NETWORKS, TASKS, Entry, entry_for, is_users
 
 CACHE_BYTES = 2 * 10**9
@@ -111,6 +111,8 @@ class Training(Spec):
         """Refuse a training on `systems`, perhaps starting from `parent`, that cannot work."""
         if not systems:
             raise QuenchedError("training needs at least one dataset")
+        for system in systems:
+            _check_served(system)
         if len(self.rows) not in (0, 1, len(systems)):
             raise QuenchedError(f"rows has {len(self.rows)} numbers for {len(systems)} datasets")
         if parent is None and self.freeze_convolutions:
@@ -129,6 +131,7 @@ class Training(Spec):
     def check_use(self, trained_on: Sequence[System], system: System) -> None:
         """Refuse to use on `system` a model that was trained on `trained_on`."""
         own = trained_on[0]
+        _check_served(system)
         if own.kind != system.kind:
             raise QuenchedError(f"the model is for another system: {own.kind}, not {system.kind}")
         if changed := differences(own.physics, system.physics):
@@ -238,3 +241,10 @@ class Training(Spec):
             raise QuenchedError(f"a transfer keeps its model's {'; '.join(changed)}")
         if self.freeze_convolutions and parent.name(origin.kind) == "dense":
             raise QuenchedError("the network dense has no convolutions to freeze")
+
+
+def _check_served(system: System) -> None:
+    if system.kind not in DEFAULT_NETWORKS:
+        raise QuenchedError(f"no network learns {system.kind}")
+    if isinstance(system, LatticeSystem) and (beyond := system.beyond_rings):
+        raise QuenchedError(f"the networks learn {system.kind} on plain rings, not with {beyond}")

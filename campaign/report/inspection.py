@@ -34,18 +34,21 @@ def inspect(
 
 
 def _summary(dataset: Dataset) -> dict[str, Any]:
-    header = dataset.header
+    header, system = dataset.header, dataset.system
+    lattice = {"lattice": name} if (name := system.parameters().get("lattice")) else {}
     return {
         "format_version": FORMAT_VERSION,
-        "system": dataset.system.record(),
+        "system": {**system.record(), **lattice},
         "method": header.method,
         "tolerance": header.tolerance,
+        "observable_tolerance": header.observable_tolerance,
         "options": {**header.options, **header.limits},
         "seed": header.seed if header.drawn else None,
         "samples": dataset.samples,
         "first_row": header.first_row,
         "status": {status.name.lower(): count for status, count in dataset.counts().items()},
         "corrupt_rows": len(dataset.damaged()),
+        "inputs": {name: width for name, (width,) in system.input_shapes.items()},
         "labels": {
             name: {"shape": list(column.shape)} if column.shape else _spread(dataset[name])
             for name, column in sorted(header.columns.items())

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 import solvers
@@ -14,10 +16,16 @@ from solvers.datasets.reader import Dataset
 from solvers.runtime.errors import QuenchedError, unknown
 from solvers.runtime.files import replacing
 from solvers.runtime.mpi import Serial
-from solvers.systems import Speckle
+from solvers.systems import Arrays, Lattice, LatticeSystem, Speckle
+from solvers.systems.observables import OBSERVABLES
 
 _FORMATS = (".png", ".pdf", ".svg", ".jpg")
-_SYMBOLS = {"couplings": "$J_j$", "far_couplings": "$J'_j$", "potential": "$v_j$"}
+_BASES = {
+    "square": ((1, 0), (0, 1)),
+    "triangular": ((1, 0), (-0.5, 0.75**0.5)),
+    "cubic": ((1, 0), (0, 1), (0.3, 0.2)),
+}
+"""Where a step along each axis leads on the page."""
 
 
 def draw_dataset(dataset: Dataset, row: int, path: Path) -> None:
@@ -25,34 +33,78 @@ def draw_dataset(dataset: Dataset, row: int, path: Path) -> None:
         raise unknown("picture format", path.suffix, _FORMATS)
     if not 0 <= row < dataset.samples or dataset.status()[row] == Status.PENDING:
         raise QuenchedError(f"{dataset.path} has no solved row {row}")
-    figure = Figure(figsize=(11, 4), layout="constrained")
-    instance, spread = figure.subplots(1, 2, width_ratios=(3, 2))
+    columns = dataset.header.columns
+    numbers = ["energy", *(it for it in OBSERVABLES if it in columns and not columns[it].shape)]
+    figure = Figure(figsize=(7 + 4 * len(numbers), 4), layout="constrained")
+    widths = (3, *[2] * len(numbers))
+    instance, *spreads = figure.subplots(1, len(widths), width_ratios=widths)
     draw_instance(instance, dataset, row)
-    instance.set_title(f"{dataset.system.kind}, size {dataset.system.size}, row {row}")
-    energies = dataset["energy"]
-    energies = energies[np.isfinite(energies)]
-    # Energies that agree to rounding leave no room for bins.
-    bins = np.histogram_bin_edges(energies.astype(np.float32).astype(float).round(6), "sqrt")
-    spread.hist(np.clip(energies, bins[0], bins[-1]), bins.tolist(), histtype="stepfilled")
-    spread.set(xlabel="ground-state energy", ylabel="instances", title=f"{len(energies)} labels")
+    size = dataset.system.parameters().get("lattice", f"size {dataset.system.size}")
+    instance.set_title(f"{dataset.system.kind}, {size}, row {row}")
+    for axes, name in zip(spreads, numbers, strict=True):
+        _draw_spread(axes, dataset[name], name)
     with replacing(path) as draft:
         figure.savefig(draft, dpi=150)
 
 
+def _draw_spread(axes: Axes, values: np.ndarray, name: str) -> None:
+    values = values[np.isfinite(values)]
+    # Values that agree to rounding leave no room for bins.
+    bins = np.histogram_bin_edges(values.astype(np.float32).astype(float).round(6), "sqrt")
+    axes.hist(np.clip(values, bins[0], bins[-1]), bins.tolist(), histtype="stepfilled")
+    axes.set(xlabel=name, ylabel="instances", title=f"{len(values)} labels")
+
+
 def draw_instance(axes: Axes, dataset: Dataset, row: int = 0) -> None:
-    """Draw one instance's inputs, with its density or wave function on a second axis."""
-    rows = slice(row, row + 1)
-    if isinstance(dataset.system, Speckle):
-        _draw_speckle(axes, dataset, dataset.system, rows)
+    """Draw one instance's inputs. Along a line, its labels on the sites go on a second axis."""
+    rows, system = slice(row, row + 1), dataset.system
+    if not isinstance(system, LatticeSystem):
+        _draw_speckle(axes, dataset, cast(Speckle, system), rows)
         return
-    for name, values in dataset.inputs(rows).items():
-        axes.plot(values[0], drawstyle="steps-mid", label=_SYMBOLS[name])
+    inputs = {name: values[0] for name, values in dataset.inputs(rows).items()}
+    if system.lattice.shape not in ("ring", "chain"):
+        _draw_lattice(axes, system, inputs)
+        return
+    for name, values in inputs.items():
+        axes.plot(values, drawstyle="steps-mid", label=name)
     axes.set(xlabel="site $j$", ylabel="input")
     axes.legend(loc="upper left")
-    if "density" in dataset.header.columns:
+    local = ["density", *(name for name, it in OBSERVABLES.items() if it.axes == ("sites",))]
+    if shown := [name for name in local if name in dataset.header.columns]:
         twin = axes.twinx()
-        twin.plot(dataset.label("density", rows)[0], "o--", color="C2")
-        twin.set_ylabel(r"density $\rho_j$", color="C2")
+        for colour, name in enumerate(shown, len(inputs) + 1):
+            twin.plot(dataset.label(name, rows)[0], "o--", color=f"C{colour}", label=name)
+        twin.legend(loc="upper right")
+
+
+def _draw_lattice(axes: Axes, system: LatticeSystem, inputs: Arrays) -> None:
+    """Bonds and sites, each coloured by the first input that it has."""
+    places, ends = _layout(system.lattice)
+    dots = axes.scatter(*places.T, s=min(80, 8000 / system.sites), color="black", zorder=3)
+    lines = LineCollection(list(ends), color="grey", linewidth=min(3, 40 / system.sites**0.5))
+    axes.add_collection(lines)
+    for group, marks, colours in (("bonds", lines, "coolwarm"), ("sites", dots, "viridis")):
+        names = [term.name for term in system.terms if term.group == group and term.name in inputs]
+        if names:
+            marks.set(array=inputs[names[0]], cmap=colours, color=None)
+            axes.figure.colorbar(marks, ax=axes, label=names[0])
+    axes.autoscale()
+    axes.set(aspect="equal", xticks=[], yticks=[])
+
+
+def _layout(lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:
+    """Where the sites lie, and the ends of each bond. One that wraps around is drawn as a stub."""
+    if len(lattice.extent) == 1:
+        angles = 2 * np.pi * np.arange(lattice.sites) / lattice.sites
+        places = np.c_[np.cos(angles), np.sin(angles)]
+        return places, places[lattice.bonds]
+    cells = np.transpose(np.unravel_index(np.arange(lattice.sites), lattice.extent))
+    first, second = cells[lattice.bonds.T]
+    steps = (
+        (second - first) % lattice.extent * np.where((second < first).any(axis=1), 0.5, 1)[:, None]
+    )
+    basis = np.array(_BASES[lattice.shape])
+    return cells @ basis, np.stack([first, first + steps], axis=1) @ basis
 
 
 def _draw_speckle(axes: Axes, dataset: Dataset, system: Speckle, rows: slice) -> None:

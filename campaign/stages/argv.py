@@ -6,14 +6,24 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from launch import QUENCHED
 from solvers.method import Method
+from solvers.runtime.files import replacing
+from solvers.systems import LatticeSystem, System
 from training.spec import Training
 
 
-def solve_argv(method: Method, instances: Sequence[object], sharing: int | None) -> list[str]:
-    """`instances` are the flags that say which to solve, and where to put them."""
-    words = [*QUENCHED, "solve", *method.system.flags(), "--method", method.name]
+def solve_argv(
+    method: Method, instances: Sequence[object], sharing: int | None, bonds: Path
+) -> list[str]:
+    """`instances` are the flags that say which to solve, and where to put them.
+
+    A lattice that has no spelling is read from the file `bonds`, which `stage_bonds` writes.
+    """
+    lattice = {} if _own_bonds(method.system) is None else {"lattice": bonds}
+    words = [*QUENCHED, "solve", *method.system.flags(**lattice), "--method", method.name]
     words += ["--tolerance", repr(method.tolerance), *["--wavefunction"] * method.wavefunction]
     if method.observe:
         words += ["--observe", ",".join(method.observe)]
@@ -24,6 +34,17 @@ def solve_argv(method: Method, instances: Sequence[object], sharing: int | None)
     if sharing is not None:
         words += ["--ranks-per-instance", str(sharing)]
     return [*words, *map(str, instances)]
+
+
+def stage_bonds(system: System, path: Path) -> None:
+    if (bonds := _own_bonds(system)) is not None:
+        with replacing(path) as draft:
+            np.save(draft, bonds)
+
+
+def _own_bonds(system: System) -> np.ndarray | None:
+    is_graph = isinstance(system, LatticeSystem) and system.lattice.shape == "graph"
+    return system.bonds if is_graph else None
 
 
 def train_argv(spec: Training, data: Sequence[Path], init: Path | None, out: Path) -> list[str]:

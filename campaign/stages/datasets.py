@@ -12,7 +12,7 @@ from typing import Any
 
 from campaign.checks import check_count
 from campaign.stages import sharding, shards
-from campaign.stages.argv import solve_argv
+from campaign.stages.argv import solve_argv, stage_bonds
 from campaign.stages.base import Phases, Setting, Stage, Tags
 from campaign.stages.instances import Drawn, Given, Origin, Produced
 from campaign.store.digests import content_digest, digest
@@ -25,8 +25,10 @@ from solvers.method import Method
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import replacing
 from solvers.systems import System
+from solvers.systems.observables import OBSERVABLES
 
 _MERGE_SPEED = 1e8  # bytes per second
+_BONDS = "bonds.npy"
 
 
 class DatasetStage(Stage):
@@ -48,6 +50,7 @@ class DatasetStage(Stage):
         for label in labels:
             if label not in self._header.columns:
                 hint = ": give it wavefunction=True" if label == "wavefunction" else ""
+                hint += f": give it observe=[{label!r}]" if label in OBSERVABLES else ""
                 raise QuenchedError(f"the dataset {self.name} has no {label} labels{hint}")
 
     def shares_instances(self, other: DatasetStage) -> bool:
@@ -66,7 +69,8 @@ class DatasetStage(Stage):
         return [f"datasets/{self.name}.h5"]
 
     def describe(self) -> str:
-        return f"{self.samples} × {self._system_text()}, {self._header.method}"
+        observed = "".join(f", {name}" for name in OBSERVABLES if name in self._header.columns)
+        return f"{self.samples} × {self._system_text()}, {self._header.method}{observed}"
 
     def details(self) -> dict[str, Any]:
         fields = {key: getattr(self._header, key) for key in ("samples", "method", "tolerance")}
@@ -76,7 +80,8 @@ class DatasetStage(Stage):
         return self.samples * self._header.row_bytes
 
     def _system_text(self) -> str:
-        given = self.system.model_dump(exclude_defaults=True)
+        shown = self.system.parameters()
+        given = {name: shown[name] for name in self.system.model_dump(exclude_defaults=True)}
         if self.system.distribution:
             given["distribution"] = self.system.physics["distribution"]
         return f"{self.system.kind}({', '.join(f'{k}={v}' for k, v in given.items())})"
@@ -124,12 +129,17 @@ class Solved(DatasetStage):
     @cached_property
     def _rows_identity(self) -> str:
         method = self._method
+        # Only where there are any, so that the stages of earlier runs keep their identity.
+        observed = (
+            {"observe": [method.observe, method.observable_tolerance]} if method.observe else {}
+        )
         return digest(
             {
                 "system": self.system.identity(),
                 "method": [method.name, method.tolerance, method.wavefunction],
                 "options": {k: v for k, v in method.options.items() if k not in method.limits},
                 "instances": [self._origin.definition(), self._seed],
+                **observed,
             }
         )
 
@@ -165,6 +175,7 @@ class Solved(DatasetStage):
         root = directory.root
         out, work = root / self.outputs[0], root / self.work
         self._origin.stage(root, work)
+        stage_bonds(self.system, work / _BONDS)
         expected = {shards.shard_path(work, rows): rows for rows in shards.shards_in(work)}
         broken = [file for file, rows in expected.items() if shards.rows_of(file) != rows]
         if out.exists() and not self._can_grow(out) and not shards.file_as_shard(out, work):
@@ -206,9 +217,10 @@ class Solved(DatasetStage):
             ranks = min(layout.groups, len(rows)) * sharing
             flags = [*self._origin.flags(root, work), "--seed", self._seed]
             flags += [] if whole else ["--rows", f"{rows.start}:{rows.stop}"]
+            flags += ["--out", shards.shard_path(work, rows)]
             job = self.job(
                 setting,
-                solve_argv(self._method, [*flags, "--out", shards.shard_path(work, rows)], sharing),
+                solve_argv(self._method, flags, sharing, work / _BONDS),
                 part="" if whole else shards.shard_name(rows),
                 ranks=ranks,
                 seconds=1 + len(rows) * self._method.seconds() / ranks,

@@ -16,7 +16,7 @@ from solvers.datasets.arrays import numeric
 from solvers.datasets.blocks import blocks
 from solvers.datasets.hashing import fingerprints
 from solvers.datasets.instances import Instances, given_instances
-from solvers.runtime.errors import QuenchedError
+from solvers.runtime.errors import QuenchedError, differences
 from solvers.runtime.files import replacing
 from solvers.systems import Arrays, Fermions, System, structured_potential
 
@@ -58,7 +58,12 @@ class Given:
 
     def stage(self, root: Path, work: Path) -> None:
         if self.file is None:
-            arrays: dict[str, Any] = self.instances.inputs()
+            constants = self.instances.system.constants
+            arrays: dict[str, Any] = {
+                name: rows
+                for name, rows in self.instances.inputs().items()
+                if name not in constants
+            }
             with replacing(work / "inputs.npz") as draft:
                 np.savez(draft, **arrays)
 
@@ -79,9 +84,16 @@ class Produced:
         return self.output.definition()
 
     def stage(self, root: Path, work: Path) -> None:
-        found = given_instances(root / self.output.path, self.system).samples
-        if found != self.samples:
-            raise QuenchedError(f"{self.output.path} holds {found} instances, not {self.samples}")
+        found = given_instances(root / self.output.path, self.system)
+        if found.samples != self.samples:
+            raise QuenchedError(
+                f"{self.output.path} holds {found.samples} instances, not {self.samples}"
+            )
+        if changed := differences(self.system.parameters(), found.system.parameters()):
+            raise QuenchedError(
+                f"{self.output.path} holds arrays in place of the system's constants, which must "
+                f'then be "given": {"; ".join(changed)}'
+            )
 
     def flags(self, root: Path, work: Path) -> list[object]:
         return ["--input", root / self.output.path]
@@ -99,15 +111,14 @@ def origin_of(system: System, samples: Any, inputs: Any, seed: int) -> Origin:
         raise QuenchedError("give either samples or inputs")
     if inputs is None:
         drawn = Instances(system, check_count("samples", samples), seed)
-        if system.distribution:
-            drawn.inputs(slice(0, 1))  # a faulty one fails now, and not after hours in a queue
+        drawn.inputs(slice(0, 1))  # a faulty distribution fails now, not after hours in a queue
         return Drawn(drawn)
     given = given_instances(inputs, system)
     if isinstance(inputs, Path):
         return Given(given, inputs)
     # A copy, since a script may go on to fill the same array for its next dataset.
     arrays = {name: values.copy() for name, values in given.inputs().items()}
-    return Given(Instances(system, given.samples, seed, arrays), None)
+    return Given(Instances(given.system, given.samples, seed, arrays), None)
 
 
 def structured_inputs(system: System, names: Sequence[str], amplitudes: Sequence[float]) -> Arrays:

@@ -68,14 +68,15 @@ def with_system_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parameters() -> Iterator[inspect.Parameter]:
     """The kind, and a flag for each field. The system itself checks the words that it is given."""
-    from solvers.systems import SYSTEMS
+    from solvers.systems import SYSTEMS, system_class
 
+    classes = list(map(system_class, SYSTEMS))
     keyword = inspect.Parameter.KEYWORD_ONLY
     kinds = Argument(metavar="SYSTEM", help=f"One of {', '.join(SYSTEMS)}.")
     yield inspect.Parameter("kind", keyword, annotation=Annotated[str, kinds])
-    fields = {name: it for cls in SYSTEMS.values() for name, it in cls.model_fields.items()}
+    fields = {name: it for cls in classes for name, it in cls.model_fields.items()}
     for name, field in fields.items():
-        owners = ", ".join(kind for kind, cls in SYSTEMS.items() if name in cls.model_fields)
+        owners = ", ".join(cls.kind for cls in classes if name in cls.model_fields)
         text = f"{owners}: {field.description or ''}"
         if isinstance(field.default, float) and field.default:
             text += f"  [default: {field.default:g}]"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,13 +35,17 @@ __all__ = [
     "system_from",
 ]
 
-SYSTEMS: dict[str, type[System]] = {"ising": Ising, "speckle": Speckle, "fermions": Fermions}
+SYSTEMS = {
+    "ising": "solvers.systems.ising:Ising",
+    "speckle": "solvers.systems.speckle:Speckle",
+    "fermions": "solvers.systems.fermions:Fermions",
+}
 
 
 def system_class(kind: str) -> type[System]:
     if kind not in SYSTEMS:
         raise unknown("system", kind, SYSTEMS)
-    return SYSTEMS[kind]
+    return pkgutil.resolve_name(SYSTEMS[kind])
 
 
 def system_from(record: Mapping[str, Any]) -> System:

@@ -114,10 +114,10 @@ class System(Spec):
         """The fields that have a value, short enough to show."""
         return self.model_dump(exclude_none=True)
 
-    def flags(self) -> list[str]:
-        """The words that name this system on the command line."""
+    def flags(self, **changes: object) -> list[str]:
+        """The words that name this system on the command line, with `changes` to their values."""
         words = [self.kind]
-        for name, value in self.parameters().items():
+        for name, value in {**self.parameters(), **changes}.items():
             values = value if isinstance(value, tuple) else (value,)
             words += ["--" + name.replace("_", "-"), *map(str, values)]
         return words

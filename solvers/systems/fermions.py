@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from solvers.runtime.errors import QuenchedError, unknown
-from solvers.systems.distributions import Distribution, Positive
+from solvers.systems.distributions import Positive
 from solvers.systems.lattice_system import LatticeSystem
 from solvers.systems.terms import Operator, Term
 
@@ -30,7 +30,11 @@ class Fermions(LatticeSystem):
     """
 
     kind: ClassVar[str] = "fermions"
-    array_names: ClassVar[tuple[str, ...]] = ("potential", "hoppings")
+    declared: ClassVar[tuple[Term, ...]] = (
+        Term(Operator.N, "potential", "disorder", always_stored=True, law="box"),
+        Term(Operator.HOP, "hoppings", "hopping"),
+        Term(Operator.NN, "", "interaction"),
+    )
     conventions: ClassVar[str] = (
         "H = -sum_b t_b (c+_i c_j + h.c.) + U sum_b n_i n_j + sum_i v_i n_i; "
         "b = (i, j) runs over the bonds; periodic fermions; "
@@ -53,12 +57,6 @@ class Fermions(LatticeSystem):
         if self.particles is not None and self.particles > self.sites:
             raise ValueError(f"{self.particles} particles do not fit on {self.sites} sites")
         return self
-
-    def declared_terms(self) -> Iterator[Term]:
-        box = Distribution("box", (self.disorder,))
-        yield Term(Operator.N, "potential", "disorder", always_stored=True, law=box)
-        yield Term(Operator.HOP, "hoppings", "hopping")
-        yield Term(Operator.NN, "", "interaction")
 
     @property
     def states(self) -> int:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from solvers.runtime.errors import QuenchedError
 from solvers.systems.base import MOST_COLUMNS
-from solvers.systems.distributions import Coefficient, Distribution, Positive, bounds_of
+from solvers.systems.distributions import GIVEN, Coefficient, Distribution, Positive, bounds_of
 from solvers.systems.lattice_system import LatticeSystem
 from solvers.systems.terms import Operator, Term
 
@@ -34,7 +33,12 @@ class Ising(LatticeSystem):
     """
 
     kind: ClassVar[str] = "ising"
-    array_names: ClassVar[tuple[str, ...]] = ("couplings", "far_couplings", "fields", "z_fields")
+    declared: ClassVar[tuple[Term, ...]] = (
+        Term(Operator.ZZ, "couplings", "coupling", always_stored=True),
+        Term(Operator.ZZ, "far_couplings", "coupling", group="far_bonds", always_stored=True),
+        Term(Operator.X, "fields", "field"),
+        Term(Operator.Z, "z_fields", "z_field"),
+    )
     conventions: ClassVar[str] = (
         "H = -sum_b J_b Z_i Z_j - sum_i field_i X_i - sum_i z_field_i Z_i; Pauli matrices; "
         "b = (i, j) runs over the bonds; wavefunction: bit j of the index is set if spin j is down"
@@ -66,7 +70,8 @@ class Ising(LatticeSystem):
             coupling
         ):
             raise ValueError("give a coupling or a coupling_range, and not both")
-        self.__dict__.update(coupling=coupling, coupling_range=bounds_of(coupling))
+        bounds = self.coupling_range if coupling == GIVEN else bounds_of(coupling)
+        self.__dict__.update(coupling=coupling, coupling_range=bounds)
         return self
 
     @property
@@ -74,15 +79,6 @@ class Ising(LatticeSystem):
         uniform = isinstance(self.coupling, Distribution) and self.coupling.law == "uniform"
         silent = {"coupling" if uniform else "coupling_range"}
         return super()._unrecorded | silent | (set() if self.z_field else {"z_field"})
-
-    def declared_terms(self) -> Iterator[Term]:
-        yield Term(Operator.ZZ, "couplings", "coupling", always_stored=True)
-        if self.far_range:
-            yield Term(
-                Operator.ZZ, "far_couplings", "coupling", group="far_bonds", always_stored=True
-            )
-        yield Term(Operator.X, "fields", "field")
-        yield Term(Operator.Z, "z_fields", "z_field")
 
     @classmethod
     def setup(cls, number: int, sites: int) -> Self:

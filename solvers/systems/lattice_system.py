@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
+from typing import Annotated, Any, ClassVar, Self, cast
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, model_validator
@@ -19,9 +18,10 @@ from solvers.systems.terms import Hamiltonian, Operator, Term
 
 
 class LatticeSystem(System):
-    """A subclass has a field for each parameter, and its `declared_terms` use them."""
+    """A subclass has a field for each parameter, and its `declared` terms use them."""
 
-    array_names: ClassVar[tuple[str, ...]] = ()
+    declared: ClassVar[tuple[Term, ...]]
+    """Every term that the Hamiltonian can have. `terms` are those that it has."""
 
     sites: int = Field(
         default=0, ge=2, le=MOST_COLUMNS, description="The sites of a ring, or of a file of bonds."
@@ -34,9 +34,9 @@ class LatticeSystem(System):
         )
     )
 
-    if TYPE_CHECKING:
-
-        def __init__(self, /, **fields: Any) -> None: ...
+    @classmethod
+    def __pydantic_init_subclass__(cls, **settings: Any) -> None:
+        cls.array_names = tuple(dict.fromkeys(term.name for term in cls.declared if term.name))
 
     @model_validator(mode="after")
     def _place(self) -> Self:
@@ -60,12 +60,13 @@ class LatticeSystem(System):
         """Fields that say nothing new. Records are hashed, so those of rings must never grow."""
         return {"lattice"} if self.lattice.shape == "ring" else set()
 
-    @abstractmethod
-    def declared_terms(self) -> Iterable[Term]:
-        """Every term that the Hamiltonian can have. Those that are 0 are dropped from `terms`."""
+    @property
+    def _possible_terms(self) -> list[Term]:
+        return [term for term in self.declared if term.group in self.lattice.counts]
 
     def value(self, term: Term) -> float | Distribution:
-        return term.law or getattr(self, term.parameter)
+        value = getattr(self, term.parameter)
+        return Distribution(term.law, (value,)) if term.law else value
 
     def _is_input(self, term: Term) -> bool:
         return term.always_stored or isinstance(self.value(term), Distribution)
@@ -73,9 +74,7 @@ class LatticeSystem(System):
     @property
     def terms(self) -> tuple[Term, ...]:
         return tuple(
-            term
-            for term in self.declared_terms()
-            if term.factor and (self._is_input(term) or self.value(term))
+            term for term in self._possible_terms if self._is_input(term) or self.value(term)
         )
 
     @property
@@ -109,7 +108,7 @@ class LatticeSystem(System):
 
     @property
     def accepted_shapes(self) -> dict[str, tuple[int]]:
-        return {**self.input_shapes, **self._shapes(self.declared_terms())}
+        return self._shapes(self._possible_terms)
 
     @property
     def constants(self) -> dict[str, float]:
@@ -120,7 +119,7 @@ class LatticeSystem(System):
         given = set(names)
         replaced = {
             term.parameter: GIVEN
-            for term in self.declared_terms()
+            for term in self._possible_terms
             if term.name in given and not isinstance(self.value(term), Distribution)
         }
         return self._with(**replaced) if replaced else self

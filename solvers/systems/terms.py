@@ -9,8 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from solvers.systems.distributions import Distribution
-
 
 class Operator(Enum):
     """What a coefficient multiplies, with its sign. X and Z are Pauli matrices."""
@@ -45,8 +43,8 @@ class Term:
     """A group of the lattice. By default the sites, or the bonds other than far ones."""
     always_stored: bool = False
     """Whether it is an input even when constant. Every system has at least one such term."""
-    law: Distribution | None = None
-    """Its distribution, where the parameter is only a measure of that."""
+    law: str = ""
+    """A distribution of one number, where the parameter is that number."""
 
     def __post_init__(self) -> None:
         if not self.group:

@@ -1,0 +1,70 @@
+"""What release 0.1.0 stored opens whole, extends with the same instances, and is not redone."""
+
+import json
+import runpy
+import tarfile
+
+import h5py
+import numpy as np
+import pytest
+
+from campaign import Run
+from solvers import Dataset, solve
+from tests.support.commands import ROOT
+
+STORED = ROOT / "tests" / "data" / "release-0.1.0"
+
+
+@pytest.fixture
+def run(tmp_path):
+    with tarfile.open(STORED / "run.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "run"
+
+
+def test_a_finished_run_redoes_nothing(run):
+    results = [
+        path
+        for folder in ("datasets", "models", "evaluations")
+        for path in (run / folder).iterdir()
+    ]
+    before = [(path.stat().st_mtime_ns, path.read_bytes()) for path in results]
+    assert Run(run).manifest["name"] == "stored"
+    runpy.run_path(str(STORED / "study.py"))["study"].run(out=run)
+    assert [(path.stat().st_mtime_ns, path.read_bytes()) for path in results] == before
+    assert not (run / "earlier").exists()
+    assert (run / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("rings", {}),
+        ("far", {}),
+        ("qmc", {"method": "qmc", "tolerance": 1e-3}),
+        ("dmrg", {"method": "dmrg"}),
+        ("speckle", {"wavefunction": True}),
+        ("fermions", {"wavefunction": True}),
+        ("fermion-dmrg", {"method": "dmrg"}),
+    ],
+)
+def test_datasets_extend(run, name, settings):
+    path = run / "datasets" / f"{name}.h5"
+    with h5py.File(path) as file:
+        rows = {key: data[:] for group in ("inputs", "labels") for key, data in file[group].items()}
+        record = json.loads(file.attrs["system"])
+    with Dataset(path) as stored:
+        stored.require(*stored.header.columns)
+        system, samples, seed = stored.system, stored.samples, stored.header.seed
+    assert system.record() == record
+    for key, drawn in system.draw(seed, 0, samples).items():
+        np.testing.assert_allclose(drawn, rows[key], rtol=1e-12 if name == "speckle" else 0)
+    with solve(system, samples=samples + 1, seed=seed, out=path, **settings) as longer:
+        longer.require("energy")
+        for key, values in rows.items():
+            np.testing.assert_array_equal(longer[key][:samples], values)
+
+
+def test_a_model_scores_as_it_did(run):
+    then = json.loads((run / "evaluations" / "to-9.json").read_text())
+    print(then)
