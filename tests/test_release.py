@@ -66,5 +66,8 @@ def test_datasets_extend(run, name, settings):
 
 
 def test_a_model_scores_as_it_did(run):
-    then = json.loads((run / "evaluations" / "to-9.json").read_text())
-    print(then)
+    (then,) = json.loads((run / "evaluations" / "to-9.json").read_text())
+    (now,) = evaluate(
+        run / "models" / "model.safetensors", run / "datasets" / "larger.h5", points=4
+    )
+    assert now["points"]["predicted"] == pytest.approx(then["points"]["predicted"], rel=1e-6)
