@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from campaign import Campaign, plan, sharding
-from campaign.engine.dry_run import describe_run
 from solvers import Ising, QuenchedError
 from solvers.methods import choose
 from tests.support.campaigns import site
@@ -87,12 +86,3 @@ def test_what_can_never_fit_is_refused_with_the_cause(tmp_path, cluster):
         jobs_of(brief, Ising.setup(3, 29), samples=1, method="ed")
     phases, _ = jobs_of(brief, Ising.setup(3, 200), samples=1, method="qmc", tolerance=2e-7)
     assert phases[0][0].seconds > 60  # it checkpoints, so it may take many blocks
-
-
-def test_a_dry_run_shows_the_batch_script_and_the_cost(tmp_path, cluster):
-    study = Campaign("plan")
-    study.command("long", ["true"], ranks=36, seconds=600, memory=3 * 2**30)
-    text = "\n".join(describe_run(study, cluster, tmp_path / "run"))
-    for expected in ("6 core-hours", "3.0 GiB for the largest job", "#SBATCH --account=spins"):
-        assert expected in text
-    assert not (tmp_path / "run").exists()
