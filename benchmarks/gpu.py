@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.linalg import norm
 
 from benchmarks.timing import print_table
 from solvers import Dataset, Fermions, Ising, Speckle, solve
@@ -33,11 +34,11 @@ SYSTEMS = {
     "fermions, N = 8": Fermions(sites=8, interaction=2.0),
 }
 CHECKED_ROWS = 32
-TOLERANCE = 2e-4
-"""Above the rounding of single precision, and below that of TF32."""
-GRADIENT_TOLERANCE = 2e-2
+TOLERANCE = 3e-5
+"""Of the answers' spread. Single precision errs by up to 4e-6, and TF32 weights by 4e-5 or more."""
+GRADIENT_TOLERANCE = 1e-2
 """Rounding can flip a ReLU or a maximum, which changes a gradient by a step."""
-LOSS_RATIO = 1.5
+LOSS_RATIO = 1.2
 """Training amplifies rounding, so two devices reach similar losses but not the same weights."""
 
 
@@ -92,10 +93,8 @@ def measure(network, path, folder, side, epochs):
 
 def compare(cpu, other):
     """The differences between two sides, and the names of the checks that they fail."""
-    answers, gradient = (
-        float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
-        for found, expected in ((other.answers, cpu.answers), (other.gradient, cpu.gradient))
-    )
+    answers = norm(other.answers - cpu.answers) / norm(cpu.answers - cpu.answers.mean(0))
+    gradient = float(norm(other.gradient - cpu.gradient) / norm(cpu.gradient))
     ratio = other.loss / cpu.loss
     passed = {
         "answers": answers <= TOLERANCE,
@@ -150,7 +149,9 @@ def main(argv=None):
     heading += ["Training, s", "Prediction, s", "Failed checks"]
     failures = []
     with tempfile.TemporaryDirectory() as folder:
-        print_table(heading, rows(Path(folder), *((8, 1) if options.quick else (1000, 3)), failures))
+        print_table(
+            heading, rows(Path(folder), *((8, 1) if options.quick else (1000, 3)), failures)
+        )
     for failure in failures:
         print(f"FAILED {failure}", file=sys.stderr)
     return int(bool(failures))

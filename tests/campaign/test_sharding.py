@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from campaign import Campaign, plan, sharding
+from campaign import Campaign
+from campaign.engine import plan
+from campaign.stages import sharding
 from solvers import Ising, QuenchedError
 from solvers.methods import choose
 from tests.support.campaigns import site
