@@ -95,8 +95,8 @@ def _costs(stages: Sequence[Stage], phases: Mapping[str, Phases], capacity: Capa
     usages, seconds = cost.play(stages, phases, capacity)
     scheduler, lines = capacity.site.scheduler, []
     for pool, usage in usages.items():
-        gpus = usage.gpu_seconds and f"{cell_text(usage.gpu_seconds / 3600)} GPU-hours at a CPU core's speed"
-        parts = [gpus or f"{cell_text(usage.core_seconds / 3600)} core-hours"]
+        unit = "GPU-hours at a CPU core's speed" if usage.gpu_seconds else "core-hours"
+        parts = [f"{cell_text((usage.gpu_seconds or usage.core_seconds) / 3600)} {unit}"]
         if scheduler != "local":
             parts.append(f"{cell_text(usage.node_seconds(seconds) / 3600)} node-hours billed")
         parts.append(f"busy for {duration_text(usage.busy_seconds)}")
