@@ -40,6 +40,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - hypothesis
+  - networkx
   - ruff
   - mypy
   - pip:

@@ -11,6 +11,7 @@ import pytest
 from campaign import Run
 from solvers import Dataset, solve
 from tests.support.commands import ROOT
+from training import evaluate
 
 STORED = ROOT / "tests" / "data" / "release-0.1.0"
 
