@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from solvers.runtime.lazy import exports
 
 if TYPE_CHECKING:
+    from solvers.checking import check as check
     from solvers.datasets.importing import import_dataset as import_dataset
     from solvers.datasets.merging import merge as merge
     from solvers.datasets.reader import Dataset as Dataset
@@ -23,6 +24,7 @@ _MODULES = {
     "Lattice": "solvers.systems",
     "QuenchedError": "solvers.runtime.errors",
     "Speckle": "solvers.systems",
+    "check": "solvers.checking",
     "import_dataset": "solvers.datasets.importing",
     "merge": "solvers.datasets.merging",
     "solve": "solvers.driver",

@@ -7,14 +7,14 @@ from collections.abc import Callable
 
 import typer
 
-from quenched.cli import data, doctor, models, runs
+from quenched.cli import checks, data, doctor, models, runs
 from quenched.cli.systems import with_system_flags
 from solvers.runtime import mpi
 from solvers.runtime.exits import plain_errors
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(runs.run, runs.status, runs.report, doctor.doctor),
-    *(data.solve, data.merge, data.import_, data.inspect),
+    *(data.solve, data.merge, data.import_, data.inspect, checks.check),
     *(models.train, models.evaluate, models.predict),
 )
 _OF_A_SYSTEM = (data.solve, data.import_)

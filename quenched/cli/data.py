@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from solvers.method import Method
 
 Out = Annotated[Path, Option(metavar="DATA.h5", help="The dataset to write.")]
-_INPUT_HELP = "Your own instances: .npz, .npy, .h5 or a text table."
+_INPUT_HELP = "Your own instances: .npz, .npy, .mat, .h5 or a text table."
 
 
 def solve(
@@ -114,7 +114,7 @@ def import_(
     """Make a dataset from instances and labels computed elsewhere."""
     import solvers
 
-    given = flags.instances(input)
+    given = flags.instances(input, labelled=input.resolve() == labels.resolve())
     _announce(solvers.import_dataset(given.system, given, labels, out))
 
 

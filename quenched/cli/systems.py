@@ -32,21 +32,29 @@ class SystemFlags:
     kind: str
     given: Mapping[str, Any]
 
-    def system(self, **size: int) -> System:
+    def system(self, **defaults: Any) -> System:
         from solvers.systems import system_class
 
-        return system_class(self.kind)(**{**size, **self.given})
+        return system_class(self.kind)(**{**defaults, **self.given})
 
-    def instances(self, path: Path) -> Instances:
-        """The instances of a file, which also gives the size unless a flag does."""
-        from solvers.datasets.instances import given_instances, input_arrays, instances_of, width_of
+    def instances(self, path: Path, labelled: bool = False) -> Instances:
+        """The instances of a file, which stands in for the flags of its size and its arrays."""
+        from solvers.datasets.inputs import input_arrays
+        from solvers.datasets.instances import instances_of, width_of
         from solvers.systems import system_class
+        from solvers.systems.distributions import GIVEN
 
         cls = system_class(self.kind)
+        names, width = cls.array_names, None
+        # An array is named by the plural of its flag.
+        needed = [name for name, field in cls.model_fields.items() if field.is_required()]
+        open_flags = {name: GIVEN for name in needed if f"{name}s" in names}
         if self.given.keys() & {cls.width_field, "lattice"}:
-            return given_instances(path, self.system())
-        arrays = input_arrays(path, cls.array_names[: 1 + ("far_range" in self.given)])
-        return instances_of(self.system(**{cls.width_field: width_of(arrays)}), arrays)
+            (width,) = self.system(**open_flags).accepted_shapes[names[0]]
+        arrays = input_arrays(path, names, width, labelled)
+        filled = {name: GIVEN for name in open_flags if f"{name}s" in arrays}
+        size = {} if width else {cls.width_field: width_of(arrays)}
+        return instances_of(self.system(**filled, **size), arrays)
 
 
 def with_system_flags(command: Callable[..., None]) -> Callable[..., None]:

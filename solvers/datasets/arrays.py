@@ -1,7 +1,8 @@
-"""Named arrays in users' .npz, .npy and HDF5 files."""
+"""Named arrays in users' .npz, .npy, MATLAB and HDF5 files."""
 
 from __future__ import annotations
 
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
@@ -13,50 +14,165 @@ import numpy as np
 
 from solvers.datasets.blocks import blocks
 from solvers.datasets.hdf5 import keep_open
+from solvers.datasets.header import FORMAT
+from solvers.datasets.tables import Table, table_of
 from solvers.runtime.errors import QuenchedError
+from solvers.runtime.tables import names
+from solvers.runtime.tables.grid import parse_grid, read_grid
+from solvers.runtime.tables.lines import text_lines
 
-UNNAMED = "arr_0"
-"""The name of the one array of an .npy file, and numpy's own for a nameless one in an .npz."""
-
-HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
-ARRAY_SUFFIXES = (".npz", ".npy", *HDF5_SUFFIXES)
+_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".jld2")
+_COLUMN_MAJOR = (b"MATLAB", b"HDF5-based Julia")
+"""How the HDF5 files start whose arrays lie on the disk with their axes reversed."""
 
 
-class ArrayFile(dict[str, Any]):
-    """Those of a file's arrays that have one of `names`, in any letter case, or no name.
+class Named(dict[str, Any]):
+    """All arrays of one source, under names in lower case."""
 
-    HDF5 and .npy arrays stay on the disk until they are sliced. In HDF5 they may stand at the
-    top or in `group`.
-    """
+    def __init__(self, where: str, arrays: Iterable[tuple[str, Any]] = ()) -> None:
+        self.where = where
+        self.index: list[np.ndarray] = []
+        """The arrays that number or name the instances."""
+        self.written: dict[str, str] = {}
+        """The names as the source spells them."""
+        self.bonds: Any = None
+        """The bonds that the source says its arrays belong to."""
+        self.is_dataset = self.is_table = False
+        for name, values in arrays:
+            self.add(name, values)
 
-    def __init__(self, path: Path, names: Iterable[str], group: str) -> None:
-        self.path = path
-        wanted = {*names, UNNAMED}
-        self.attributes: Mapping[str, Any] = {}
-        try:
-            stored = self._open(path, group)
-            self.all_names = list(stored)
-            self.update({name.lower(): stored[name] for name in stored if name.lower() in wanted})
-        except OSError as error:
-            raise QuenchedError(f"cannot read {path}: {error.strerror or error}") from None
-        except (EOFError, ValueError, zipfile.BadZipFile, zlib.error):
-            raise QuenchedError(
-                f"{path} is empty, truncated, or not a {path.suffix} file of plain numbers"
-            ) from None
+    def add(self, name: str, values: Any) -> None:
+        if (key := str(name).lower()) in self:
+            raise QuenchedError(f"{self.where} holds {key} twice")
+        self[key] = values
+        self.written.setdefault(key, str(name))
 
-    def _open(self, path: Path, group: str) -> Mapping[str, Any]:
-        if path.suffix.lower() in HDF5_SUFFIXES:
-            file, _ = keep_open(path, self)
-            self.attributes = file.attrs
-            found = {**file, **(file[group] if isinstance(file.get(group), h5py.Group) else {})}
-            return {name: data for name, data in found.items() if isinstance(data, h5py.Dataset)}
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        return {UNNAMED: loaded} if isinstance(loaded, np.ndarray) else loaded
+    def listing(self) -> str:
+        return ", ".join(self.written.get(name, name) for name in self) or "nothing"
+
+    def take_index(self, count: int) -> None:
+        """Move the arrays that tell `count` instances apart to `index`. A lone seed is a note."""
+        for name in [name for name in self if names.is_index(name)]:
+            keys = np.asarray(self[name][:] if getattr(self[name], "shape", ()) else self[name])
+            whole = keys.dtype.kind in "iuf" and not (keys % 1).any()
+            if keys.shape == (count,) and (whole or keys.dtype.kind in "OSU"):
+                if len(np.unique(keys)) < count:
+                    raise QuenchedError(f"{self.where}: {name} repeats a value, so it is no index")
+                self.index.append(keys.astype(float if whole else str))
+                del self[name]
+            elif whole and keys.size == 1:
+                del self[name]
+
+
+def named(source: Any, where: str, width: int | None = None) -> Named | Table:
+    """All that a file, a dict, a data frame or one array holds. `width` is as for a table."""
+    if isinstance(source, str | os.PathLike):
+        arrays = _read_arrays(Path(source))
+        return table_of(read_grid(Path(source), width == 1), width) if arrays is None else arrays
+    if hasattr(source, "to_csv"):  # pandas, whose names and index count like a file's
+        return table_of(parse_grid(where, text_lines(source.to_csv().splitlines())))
+    return Named(
+        where, source.items() if isinstance(source, Mapping) else [(names.UNNAMED, source)]
+    )
+
+
+def is_dataset(path: Path) -> bool:
+    arrays = _read_arrays(path) if path.suffix.lower() in _HDF5_SUFFIXES else None
+    return arrays is not None and arrays.is_dataset
+
+
+def _read_arrays(path: Path) -> Named | None:
+    """The arrays of a file, or None for a text table. HDF5 and .npy arrays stay on the disk."""
+    suffix, found = path.suffix.lower(), Named(str(path))
+    if suffix not in (".npz", ".npy", ".mat", *_HDF5_SUFFIXES):
+        return None
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(16)
+        if suffix in _HDF5_SUFFIXES or (suffix == ".mat" and h5py.is_hdf5(path)):
+            file, _ = keep_open(path, found)
+            found.is_dataset = file.attrs.get("format") == FORMAT
+            arrays = _hdf5_arrays(file, start.startswith(_COLUMN_MAJOR))
+        elif suffix != ".mat":
+            loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+            single = isinstance(loaded, np.ndarray)
+            arrays = [(names.UNNAMED, loaded)] if single else _zipped_arrays(loaded)
+        elif start.startswith(b"MATLAB"):
+            arrays = _matlab_arrays(path)
+        else:
+            return None  # Octave, and MATLAB's save -ascii, write text under this suffix
+        for name, values in arrays:
+            found.add(name, values)
+    except OSError as error:
+        raise QuenchedError(f"cannot read {path}: {error.strerror or error}") from None
+    except (EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise QuenchedError(
+            f"{path} is empty, truncated, or not a {path.suffix} file of plain numbers"
+        ) from None
+    return found
+
+
+def _zipped_arrays(archive: Any) -> Iterable[tuple[str, Any]]:
+    with archive:
+        for name in archive:
+            try:
+                yield name, archive[name]
+            except ValueError as error:
+                if "allow_pickle" not in str(error):
+                    raise
+                yield name, np.array(None)  # never unpickled, but refused under its name
+
+
+def _hdf5_arrays(file: h5py.File, column_major: bool) -> Iterable[tuple[str, Any]]:
+    """Those at the top and in the groups ``inputs`` and ``labels``. Another group is a name."""
+    for name, item in file.items():
+        if name in ("inputs", "labels") and isinstance(item, h5py.Group):
+            yield from _hdf5_arrays(item, column_major)
+        elif isinstance(item, h5py.Dataset) and (column_major or "MATLAB_class" in item.attrs):
+            is_text = item.attrs.get("MATLAB_class") == b"char"
+            yield name, np.array("text") if is_text else _as_saved(_Transposed(item))
+        elif name not in ("#refs#", "#subsystem#", "_types"):  # the writers' own records
+            yield name, item
+
+
+def _matlab_arrays(path: Path) -> Iterable[tuple[str, Any]]:
+    from scipy.io import matlab
+
+    try:
+        arrays: Mapping[str, Any] = matlab.loadmat(path)
+    except (matlab.MatReadError, IndexError, NotImplementedError, TypeError) as error:
+        raise ValueError from error
+    return [(name, _as_saved(it)) for name, it in arrays.items() if not name.startswith("__")]
+
+
+def _as_saved(values: Any) -> Any:
+    """MATLAB gives a vector two axes, and a row and a column mean the same to its users."""
+    is_vector = len(values.shape) == 2 and 1 in values.shape
+    return np.ravel(values[:]) if is_vector else values
+
+
+class _Transposed:
+    """An HDF5 array with its axes reversed, read a slice of rows at a time."""
+
+    def __init__(self, data: h5py.Dataset) -> None:
+        self._data = data
+        self.shape, self.dtype = data.shape[::-1], data.dtype
+        self.ndim, self.size = data.ndim, data.size
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self._data[..., rows].T
 
 
 def numeric(values: Any, where: str) -> Any:
     """`values` as something with a shape and real numbers, all of them finite."""
-    if not isinstance(values, h5py.Dataset):
+    if isinstance(values, h5py.Group):
+        raise QuenchedError(f"{where} must be an array, not a group or a structure")
+    if np.ma.is_masked(values):
+        values = values.astype(float).filled(np.nan)
+    if not isinstance(values, h5py.Dataset | _Transposed):
         try:
             values = np.asarray(values)
         except ValueError:

@@ -15,6 +15,8 @@ from solvers.systems.observables import OBSERVABLES
 
 FORMAT = "quenched dataset"
 FORMAT_VERSION = 1
+REVISION = 2
+"""Of the solvers. It rises when stored rows are found to be wrong; 0.1.0 wrote none, so has 1."""
 MOST_SAMPLES = 10**8
 
 _PACKAGES = ("quenched", "numpy", "scipy", "numba", "h5py", "mpi4py", "petsc4py", "slepc4py")
@@ -39,6 +41,8 @@ class Header:
     options: Mapping[str, Any] = field(default_factory=dict)
     limits: Mapping[str, Any] = field(default_factory=dict)
     software: Mapping[str, str] = field(default_factory=dict)
+    revision: int = REVISION
+    """The oldest that any row comes from, unless those rows have been checked since."""
 
     @property
     def rows(self) -> range:
@@ -88,6 +92,7 @@ class Header:
             "distribution_source": self.distribution_source,
             "options": json.dumps(self.options),
             "limits": json.dumps(self.limits),
+            "revision": self.revision,
             "software": json.dumps(self.software or _software()),
         }
         return {name: value for name, value in attributes.items() if value is not None}
@@ -110,6 +115,7 @@ class Header:
             options=json.loads(attributes["options"]),
             limits=json.loads(attributes["limits"]),
             software=json.loads(attributes["software"]),
+            revision=int(attributes.get("revision", 1)),
         )
 
 

@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from solvers.datasets.arrays import ARRAY_SUFFIXES, UNNAMED, ArrayFile, numeric
+from solvers.datasets.arrays import Named, numeric
 from solvers.datasets.blocks import blocks
-from solvers.datasets.header import FORMAT, MOST_SAMPLES
+from solvers.datasets.header import MOST_SAMPLES
+from solvers.datasets.inputs import FAR, input_arrays
 from solvers.datasets.reader import ALL, Dataset
-from solvers.datasets.tables import Table, read_table
 from solvers.runtime.errors import QuenchedError, differences
 from solvers.systems import Arrays, System
 from solvers.systems.stream import check_seed
 
 Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | np.ndarray | Instances"
-
-_FAR = "far_couplings"
-_FAR_STEM = re.compile(r"far|prime|['′’]|^jp$")
 
 
 @dataclass(frozen=True)
@@ -54,10 +49,12 @@ class Instances:
     def _draw(self, start: int, stop: int) -> Arrays:
         """A block at a time, since drawing takes several times the memory of its result."""
         system = self.system
-        parts = blocks(stop - start, 8 * system.width * len(system.input_names))
+        parts = blocks(stop - start, 8 * system.input_values)
         if len(parts) <= 1:
             return system.draw(self.seed, start, stop)
-        inputs = {name: np.empty((stop - start, system.width)) for name in system.input_names}
+        inputs = {
+            name: np.empty((stop - start, *shape)) for name, shape in system.input_shapes.items()
+        }
         for part in parts:
             for name, drawn in system.draw(
                 self.seed, start + part.start, start + part.stop
@@ -66,97 +63,73 @@ class Instances:
         return inputs
 
 
-def given_instances(source: Source, system: System) -> Instances:
+def given_instances(source: Source, system: System, labelled: bool = False) -> Instances:
     """The user's instances, which must have the size of `system`."""
     if isinstance(source, Instances):
         return source
-    return instances_of(system, input_arrays(source, system.input_names, system.width))
+    (width,) = system.accepted_shapes[system.array_names[0]]
+    return instances_of(system, input_arrays(source, system.array_names, width, labelled))
 
 
 def read_inputs(source: Source, system: System) -> Instances:
     """The user's instances, with the physics of `system` at whatever size they have."""
     if isinstance(source, Instances):
         return source
-    arrays = input_arrays(source, system.input_names)
-    if isinstance(arrays, ArrayFile) and arrays.attributes.get("format") == FORMAT:
-        with Dataset(arrays.path) as dataset:
+    arrays = input_arrays(source, system.array_names)
+    if arrays.is_dataset:
+        with Dataset(arrays.where) as dataset:
             if found := differences(dataset.system.physics, system.physics):
                 raise QuenchedError(f"{source} is of another system: it has {'; '.join(found)}")
-    return instances_of(system.resized(width_of(arrays)), arrays)
+    for name in arrays.keys() & system.accepted_shapes.keys() - system.input_shapes.keys():
+        raise QuenchedError(f"{arrays.where} has {name}, but they are fixed in {system}")
+    first, (width,) = next(iter(system.input_shapes.items()))
+    # Rings and chains have a bond per site, or one fewer, so their inputs tell their size.
+    if first in arrays and system.width - width in (0, 1):
+        system = system.resized(arrays[first].shape[1] + system.width - width)
+    return instances_of(system, arrays)
 
 
-def instances_of(system: System, arrays: Mapping[str, Any]) -> Instances:
-    return Instances(system, len(arrays[system.input_names[0]]), arrays=arrays)
+def instances_of(system: System, arrays: Named) -> Instances:
+    """The instances of `arrays`, each of which takes the place of its parameter in `system`."""
+    where, count = arrays.where, len(next(iter(arrays.values())))
+    for name in arrays:
+        if name not in system.accepted_shapes:
+            reason = "has no far range (--far-range)" if name == FAR else "cannot use them"
+            raise QuenchedError(f"{where} has {name}, but the system {reason}")
+    system = system.taking(arrays)
+    for name, (width,) in system.input_shapes.items():
+        if name in system.constants and name not in arrays:
+            arrays[name] = np.broadcast_to(system.constants[name], (count, width))
+        elif name not in arrays and arrays.is_table:
+            raise QuenchedError(
+                f"{where}: a table with {' and '.join(system.input_names)} needs a header that "
+                f"names each kind of column, such as {name}_0,{name}_1,..., since their order "
+                "cannot be guessed"
+            )
+        elif name not in arrays:
+            raise QuenchedError(f"{where} has no array named {name}; it holds {arrays.listing()}")
+    for name, (width,) in system.input_shapes.items():
+        if (shape := arrays[name].shape) != (count, width):
+            hint = ". If its rows are sites or bonds, transpose it" if count == width else ""
+            raise QuenchedError(
+                f"{where}: {name} has shape {shape}, but this system needs {width} columns{hint}"
+            )
+    _refuse_other_bonds(system, arrays)
+    return Instances(system, count, arrays=arrays)
+
+
+def _refuse_other_bonds(system: System, arrays: Named) -> None:
+    if arrays.bonds is None:
+        return
+    given = np.sort(numeric(arrays.bonds, f"{arrays.where}: bonds")[:])
+    own = np.sort(getattr(system, "bonds", np.empty((0, 2))))
+    # A ring's couplings may be solved again at another far range.
+    compared = slice(system.width if FAR in arrays and arrays.is_dataset else None)
+    if not np.array_equal(given[compared], own[compared]):
+        raise QuenchedError(
+            f"{arrays.where} has other bonds than the system: give its lattice (--lattice)"
+        )
 
 
 def width_of(arrays: Mapping[str, Any]) -> int:
     return next(iter(arrays.values())).shape[1]
-
-
-def input_arrays(source: Source, names: Sequence[str], width: int | None = None) -> dict[str, Any]:
-    """The arrays `names`, checked to be finite and of one shape (instances, width)."""
-    if isinstance(source, str | os.PathLike):
-        where, arrays = str(Path(source)), _read_file(Path(source), names, width)
-    else:
-        where, arrays = "inputs", dict(source) if isinstance(source, Mapping) else {UNNAMED: source}
-    if UNNAMED in arrays and names[0] not in arrays:
-        arrays.update(_name_array(numeric(arrays[UNNAMED], where), names, where))
-    if _FAR not in names and np.size(arrays.get(_FAR, ())):
-        raise QuenchedError(f"{where} has {_FAR}, but the system has no far range (--far-range)")
-    for name in names:
-        if name not in arrays:
-            held = ", ".join(getattr(arrays, "all_names", arrays)) or "nothing"
-            raise QuenchedError(f"{where} has no array named {name}; it holds {held}")
-    for name in arrays.keys() - set(names):
-        del arrays[name]
-    for name in names:
-        values = numeric(arrays[name], f"{where}: {name}")
-        arrays[name] = values = values[:][None] if values.ndim == 1 else values
-        first = arrays[names[0]].shape
-        if values.shape != (first[0], width or first[1]):
-            wanted = first if name != names[0] else f"(instances, {width or 'size'})"
-            raise QuenchedError(f"{where}: {name} has shape {values.shape}, not {wanted}")
-    return arrays
-
-
-def _read_file(path: Path, names: Sequence[str], width: int | None) -> dict[str, Any]:
-    if path.suffix.lower() not in ARRAY_SUFFIXES:
-        return _name_columns(read_table(path, width and width * len(names)), names)
-    arrays = ArrayFile(path, [*names, _FAR], group="inputs")
-    if "arr_1" in arrays.all_names:
-        raise QuenchedError(
-            f"{path} holds several nameless arrays: save them as {', '.join(names)}"
-        )
-    if arrays.attributes.get("format") == FORMAT:
-        with Dataset(path) as dataset:
-            if not dataset.status().all() or len(dataset.damaged()):
-                raise QuenchedError(f"{path} has unsolved or corrupt rows, which hold no inputs")
-    return arrays
-
-
-def _name_array(values: Any, names: Sequence[str], where: str) -> dict[str, Any]:
-    if len(names) == 1:
-        return {names[0]: values}
-    if values.ndim != 3 or values.shape[1] != len(names):
-        raise QuenchedError(
-            f"{where} has shape {values.shape}, but one array for {' and '.join(names)} "
-            f"must have shape (instances, {len(names)}, sites)"
-        )
-    return {name: values[:, index] for index, name in enumerate(names)}
-
-
-def _name_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
-    """Sort a table's columns into inputs. Far couplings are known by the header alone."""
-    series = table.series()
-    far = [stem for stem in series if _FAR_STEM.search(stem)]
-    near = [stem for stem in series if stem not in far]
-    if len(near) > 1:
-        raise QuenchedError(f"{table.path} has two series of columns, {near[0]} and {near[1]}")
-    if len(near) == len(far) == 1:
-        return {names[0]: series[near[0]], _FAR: series[far[0]]}
-    if _FAR in names or far:
-        raise QuenchedError(
-            f"{table.path}: a table with far couplings needs a header that names both kinds of "
-            "column, such as J0,J1,...,far0,far1,..., since their order cannot be guessed"
-        )
-    return {names[0]: series[near[0]] if near else table.values}

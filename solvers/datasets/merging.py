@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from solvers.datasets.blocks import blocks
 from solvers.datasets.columns import Status
-from solvers.datasets.header import Header
+from solvers.datasets.header import REVISION, Header
 from solvers.datasets.reader import Dataset
+from solvers.datasets.suspects import suspect_rows, warn
 from solvers.datasets.writer import creating
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import locked
@@ -27,12 +29,18 @@ def refuse_mixing(dataset: Dataset, wanted: Header) -> None:
         )
 
 
-def rebuild(path: Path, header: Header, sources: Iterable[Path], complete: bool = False) -> None:
+def rebuild(path: Path, header: Header, sources: Sequence[Path], complete: bool = False) -> None:
     """Replace `path` by a dataset with every intact row of `sources` that `header` covers.
 
     A row that did not converge under other limits becomes pending. With `complete`, a pending
     row is an error, and `path` is left as it was.
     """
+    revisions = [REVISION]
+    for source in sources:
+        with Dataset(source) as dataset:
+            if len(suspect_rows(dataset)):
+                revisions.append(dataset.header.revision)
+    header = replace(header, revision=min(revisions))
     status = np.zeros(header.samples, np.uint8)
     instances = np.zeros(header.samples, np.uint64)
     with creating(path, header) as writer:
@@ -96,3 +104,5 @@ def _merge(shards: list[Path], out: Path, samples: int | None) -> None:
         if out in headers and headers[out].rows.stop > stop:
             raise QuenchedError(f"{out} holds more than {samples} rows: give another --out")
         rebuild(out, headers[shards[-1]].covering(range(start, stop)), sources, complete=True)
+        with Dataset(out) as dataset:
+            warn(dataset)

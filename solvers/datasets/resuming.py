@@ -14,6 +14,7 @@ from solvers.datasets.header import Header
 from solvers.datasets.instances import Instances
 from solvers.datasets.merging import rebuild, refuse_mixing
 from solvers.datasets.reader import Dataset
+from solvers.datasets.suspects import warn
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import Comm, on_root, together
 
@@ -30,6 +31,7 @@ def pending_rows(path: Path, header: Header, instances: Instances, comm: Comm) -
 
 
 def _lacking(dataset: Dataset, damaged: np.ndarray) -> RowSet:
+    warn(dataset)
     if len(damaged):
         print(
             f"{dataset.path}: {len(damaged)} rows are corrupt and will be redone", file=sys.stderr

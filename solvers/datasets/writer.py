@@ -66,6 +66,10 @@ class Writer:
             if self._buffered:
                 self._file.flush()
 
+    def mark_revision(self, revision: int) -> None:
+        """This changes metadata, so it is only for a draft."""
+        self._file.attrs["revision"] = revision
+
 
 def check_parallel(comm: Comm) -> None:
     if comm.size > 1 and not h5py.get_config().mpi:

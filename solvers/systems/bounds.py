@@ -13,8 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from solvers.runtime.errors import QuenchedError
 from solvers.runtime.kernels import kernel
-from solvers.systems import Arrays, Fermions, Ising, Speckle, System
+from solvers.systems import Arrays, Fermions, LatticeSystem, Speckle, System
+from solvers.systems.terms import SPIN_OPERATORS, Operator
 
 Bounds: TypeAlias = tuple[np.ndarray, np.ndarray]
 
@@ -29,12 +31,13 @@ _BLOCK_NUMBERS = 1 << 16
 def energy_bounds(system: System, inputs: Arrays) -> Bounds:
     """The lowest and the highest possible ground-state energy of each instance.
 
+    >>> from solvers import Ising
     >>> np.round(energy_bounds(Ising(sites=4, field=1.0), {"couplings": np.ones((1, 4))}), 2)
     array([[-5.66],
            [-5.  ]])
     """
     count = len(inputs[system.input_names[0]])
-    step = max(1, _BLOCK_NUMBERS // system.width)
+    step = max(1, _BLOCK_NUMBERS // max(system.width, system.input_values))
     found = np.empty((2, count))
     for start in range(0, count, step):
         rows = slice(start, start + step)
@@ -46,15 +49,14 @@ def energy_bounds(system: System, inputs: Arrays) -> Bounds:
 def _bounds(system: System, inputs: Arrays) -> Bounds:
     if isinstance(system, Speckle):
         return _particle(inputs["potential"], system.spacing)
-    if isinstance(system, Ising):
-        pairs, couplings = _distinct(system.bonds, system.bond_couplings(inputs))
-        fields = np.full((len(couplings), system.sites), system.field)
-        return _spins(pairs, couplings, fields, np.zeros_like(fields))
-    assert isinstance(system, Fermions)
-    site, potential = np.arange(system.sites), inputs["potential"]
-    bonds = np.c_[site, np.roll(site, -1)]
-    hoppings = np.full_like(potential, system.hopping)
-    return _fermions(bonds, hoppings, system.interaction, potential, system.sectors)
+    assert isinstance(system, LatticeSystem)
+    terms = system.hamiltonian(inputs)
+    if isinstance(system, Fermions):
+        hoppings, potential = terms.array(Operator.HOP), terms.array(Operator.N)
+        return _fermions(terms.bonds, hoppings, system.interaction, potential, system.sectors)
+    if not system.operators <= SPIN_OPERATORS:
+        raise QuenchedError(f"no bounds on the energy are known for {system.kind}")
+    return _spins(*_distinct(terms.bonds, terms.couplings), terms.fields, terms.z_fields)
 
 
 def _distinct(bonds: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -144,7 +146,7 @@ def _fermions(
     count, sites = potential.shape
     pieces = -(-sites // _PIECE_SITES)
     length = -(-sites // pieces)
-    first, second = bonds.T
+    first, second = np.sort(bonds).T
     inside = first // length == second // length
     entry = first[inside] * length + second[inside] % length
     hopping = -_summed(hoppings[:, inside], entry, pieces * length**2)

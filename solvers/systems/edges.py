@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from solvers.runtime.errors import QuenchedError
+from solvers.runtime.tables import names
+from solvers.runtime.tables.grid import read_grid
 
 MOST_SITES = 10**7
 MOST_BONDS = 3 * MOST_SITES
@@ -32,9 +34,20 @@ def _read(path: Path) -> np.ndarray:
     try:
         if path.suffix.lower() == ".npy":
             return np.load(path)
-        return np.loadtxt(path, ndmin=2)
+        return _read_table(path)
     except (OSError, ValueError, EOFError) as error:
         raise QuenchedError(f"cannot read the lattice {path}: {error}") from None
+
+
+def _read_table(path: Path) -> np.ndarray:
+    """Two columns, or three of which the header marks the first as the bonds' numbers."""
+    grid = read_grid(path, integers=True)
+    values, header = grid.finite(), [names.plain(name) for name in grid.names]
+    if len(header) == 3 and (names.is_place(header[0]) or header[0] in ("", "index", "edge")):
+        order = np.argsort(values[:, 0])
+        if (np.diff(values[order, 0]) == 1).all():
+            return values[order, 1:]
+    return values
 
 
 def _of_graph(graph: Any) -> list[tuple[int, int]]:

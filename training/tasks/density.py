@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from solvers.datasets.arrays import HDF5_SUFFIXES, ArrayFile
-from solvers.datasets.header import FORMAT
-from solvers.datasets.instances import Instances, Source, input_arrays, width_of
+from solvers.datasets.arrays import is_dataset
+from solvers.datasets.inputs import input_arrays
+from solvers.datasets.instances import Instances, Source, width_of
 from solvers.datasets.reader import ALL, Dataset
 from solvers.runtime.errors import QuenchedError, differences
 from solvers.systems import Arrays, Fermions, System
@@ -60,20 +60,13 @@ def particle_numbers(density: np.ndarray) -> np.ndarray:
 
 
 def _densities(source: Source, system: System) -> Mapping[str, Any]:
-    if isinstance(source, str | os.PathLike) and _is_dataset(Path(source)):
+    if isinstance(source, str | os.PathLike) and is_dataset(Path(source)):
         with Dataset(source) as dataset:
             if found := differences(dataset.system.physics, system.physics):
                 raise QuenchedError(f"{source} is of another system: it has {'; '.join(found)}")
             dataset.require("density")
             return {"density": dataset["density"]}
     return input_arrays(source, ("density",))
-
-
-def _is_dataset(path: Path) -> bool:
-    if path.suffix.lower() not in HDF5_SUFFIXES:
-        return False
-    file = ArrayFile(path, (), "labels")  # it closes once nothing refers to it
-    return file.attributes.get("format") == FORMAT
 
 
 def _check(density: np.ndarray, ring: Fermions, where: str) -> None:

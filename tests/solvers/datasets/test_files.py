@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-from solvers import Dataset, Fermions, Ising, QuenchedError, import_dataset, merge, solve
+from solvers import Dataset, Ising, QuenchedError, merge, solve
 
 RING = Ising.setup(1, sites=6)
 
@@ -77,40 +77,3 @@ def test_a_stored_file_of_format_1_opens_and_extends(tmp_path):
     (tmp_path / "copy.h5").write_bytes(stored.path.read_bytes())
     longer = solve(stored.system, samples=stored.samples + 1, seed=5, out=tmp_path / "copy.h5")
     assert longer["energy"] == pytest.approx(fresh["energy"], rel=1e-10)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "-1.5\n-2.5\n-3.5\n",
-        "energy\n-1.5\n-2.5\n-3.5\n",
-        ",0\n0,-1.5\n1,-2.5\n2,-3.5\n",
-        "0\n-1.5\n-2.5\n-3.5\n",
-        "0 -1.5\n1 -2.5\n2 -3.5\n",
-        "-1,5\n-2,5\n-3,5\n",
-        "Energy;Error\n-1,5;0,1\n-2,5;0,1\n-3,5;0,1\n",
-        "index,energy_error,energy\n1,0.1,-1.5\n2,0.1,-2.5\n3,0.1,-3.5\n",
-    ],
-)
-def test_import_of_a_table_of_energies(tmp_path, text):
-    (tmp_path / "labels.csv").write_text(text)
-    dataset = import_dataset(RING, np.eye(3, 6), tmp_path / "labels.csv", tmp_path / "data.h5")
-    dataset.require("energy")
-    assert dataset["energy"].tolist() == [-1.5, -2.5, -3.5]
-    assert np.isnan(dataset["energy_error"]).all() == ("rror" not in text)
-
-
-def test_import_checks_shapes_and_never_overwrites(tmp_path):
-    system, path = Fermions(sites=4, interaction=1), tmp_path / "data.h5"
-    labels = {"energy": [1.0, 2.0], "density": np.full((2, 4), 0.5)}
-    for _ in range(2):
-        assert import_dataset(system, np.eye(2, 4), labels, path)["density"].shape == (2, 4)
-    for change, message in [
-        ({"energy": [1.0, 3.0]}, "holds other rows"),
-        ({"energy": [1.0]}, r"2 instances need \(2,\)"),
-        ({"energy": [1.0, np.nan]}, "row 1 .* is nan"),
-        ({"densty": [1.0]}, "did you mean 'density'"),
-    ]:
-        with pytest.raises(QuenchedError, match=message):
-            import_dataset(system, np.eye(2, 4), {**labels, **change}, path)
-    assert Dataset(path)["energy"].tolist() == [1, 2]

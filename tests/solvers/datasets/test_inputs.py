@@ -1,13 +1,16 @@
 """Users' own instances, as arrays and as text tables."""
 
+import gzip
+
 import h5py
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.io import savemat
 
-from solvers import Ising, QuenchedError, solve
+from solvers import Fermions, Ising, QuenchedError, solve
 from solvers.datasets import read_inputs
 from solvers.datasets.instances import Instances, given_instances
 
@@ -53,6 +56,15 @@ def read(tmp_path, text, system=NEAR):
         '"","V1","V2","V3","V4"\n' + INDEXED.replace("\n1,", '\n"1",'),
         INDEXED,
         "name,J0,J1,J2,J3\n" + "".join(f"run{line}\n" for line in INDEXED.split()),
+        "Ja,Jb,Jc,Jd\n" + PLAIN,
+        "# random Ising ring couplings\n" + PLAIN.replace(",", " "),
+        "# N=4 Gamma=1 seed=3 rows=3\n" + PLAIN.replace(",", " "),
+        "Gamma = 0.5\n2027-01-04\n" + PLAIN,
+        "# name: J\n# type: matrix\n# rows: 3\n# columns: 4\n" + PLAIN.replace(",", " "),
+        "J0 J1 J2 J3\n---- ---- ---- ----\n" + PLAIN.replace(",", " "),
+        "".join(f"# ring {row}, field 1\n{it} # fine\n" for row, it in enumerate(PLAIN.split())),
+        "Unnamed: 0,J0,J1,J2,J3,seed\n" + INDEXED.replace("\n", ",{}\n").format(17, 4, 99),
+        "V1 V2 V3 V4\n" + INDEXED.replace(",", " "),
         ",J0,J1,J2,J3\n" + "".join(f",{line}\n" for line in PLAIN.split()),
     ],
 )
@@ -89,11 +101,50 @@ def test_whatever_numpy_writes_is_read_exactly(tmp_path, values, delimiter, head
         ("0,1,-1,1\n1,1,1,-1\n2,-1,1,1\n", "could be row numbers"),
         ("0.0,0.5,0.2,0.1\n1.0,0.3,0.2,0.7\n", "could be row numbers"),
         ("0,1,2,3\n1,1,1,1\n", "could be column numbers"),
-        ("J0,J1,far0,far1\n" + PLAIN, "no far range"),
+        ("J0,J1,J2,far0,far1,far2\n.1,.2,.3,.4,.5,.6\n", "no far range"),
+        # A first row without values is no title.
+        *[
+            (f"{row}\n{PLAIN}", "row 1, column 1|columns named|row 1 has")
+            for row in ("NA,NA,NA,NA", "NA,,,", "-,-,-,-", "#N/A,#N/A", "?,?,?,?", "x,x,x,x")
+        ],
+        *[
+            (f"{row}\n{PLAIN.replace(',', ' ')}", "row 1, column 1|columns named|row 1 has")
+            for row in ("****** ****** ****** ******", "*" * 24, "None None 1 None", "failed")
+        ],
+        # Every name is understood or refused.
+        ("Gamma,J1,J2,J3\n" + PLAIN, "column 'Gamma'"),
+        ("L,J1,J2,J3,J4\n" + INDEXED, "column 'L'"),
+        ("Ja,Jb,Jc,energy\n" + PLAIN, "column 'energy'"),
+        ("a,b,c,E\n" + PLAIN, "column 'E'"),
+        ("first,second,third,temperature\n" + PLAIN, "column 'first'"),
+        ("# Ja Jb Jc energy\n" + PLAIN.replace(",", " "), "column 'energy'"),
+        ("# columns: E J1 J2 J3\n" + PLAIN.replace(",", " "), "column 'E'"),
+        ("Ja Jb Jc total energy\n" + PLAIN.replace(",", " "), "under a header of 5"),
+        ("0,1,2,energy\n" + PLAIN, "column 'energy'"),
+        ("J1,J2,J3,E0\n" + PLAIN, "columns 'e'"),
+        ("J1,J2,J3,K1\n" + PLAIN, "two series"),
+        ("h0,h1,h2,h3\n" + PLAIN, "could be fields or z_fields"),
+        ("potential_0,potential_1,potential_2,potential_3\n" + PLAIN, "columns 'potential'"),
+        ("# fields\n" + PLAIN, "fields"),
+        ("J0,J1,J2,J3\nh0,h1,h2,h3\n" + PLAIN, "both be the header"),
+        ("id,J1,J2,J3\n" + PLAIN, "'id'.* holds fractions"),
+        ("J1,J2,J3\n" + PLAIN, "has no name, holds fractions"),
+        # Other layouts than one instance per row.
+        ("sample,site,J\n0,0,.6\n0,1,.2\n0,2,.1\n", "'site'.* one instance per row"),
+        ("sample,x0,x1,x2\n0,1,.6,.5\n0,2,.2,.5\n", "repeats a value"),
+        ("0 0 .6\n0 1 .2\n1 0 .1\n1 1 .3\n", "could be row numbers"),
+        ("site,sample0,sample1,sample2,sample3\n" + INDEXED, "one instance per row"),
+        ("run1,run2,run3,run4\n" + PLAIN, "one instance per row"),
+        (",0,1,2,3\n" + "".join(f"J{it}\n" for it in INDEXED.split()), "one instance per row"),
+        ("1,.6,.2,.1\n1,.8,.9,.6\n2,.5,.9,.8\n", "could be row numbers"),
+        *[
+            (f"# name: J\n{PLAIN}# {name}\n{PLAIN}", "row 5.* second array")
+            for name in ("name: B", "Jp", "far couplings", "h0,h1,h2,h3")
+        ],
     ],
 )
 def test_bad_tables(tmp_path, text, message):
-    with pytest.raises(QuenchedError, match=f"table.csv.*{message}"):
+    with pytest.raises(QuenchedError, match=f"table.csv.*({message})"):
         read(tmp_path, text)
 
 
@@ -123,7 +174,7 @@ def test_far_couplings_go_by_the_header(tmp_path, text):
 
 def test_array_files(tmp_path):
     near, far = CLEAN, CLEAN[::-1]
-    np.savez(tmp_path / "named.npz", Couplings=near, far_couplings=far, notes=np.array([{}]))
+    np.savez(tmp_path / "named.npz", Couplings=near, far_couplings=far, energy=[1, 2, 3])
     np.save(tmp_path / "stacked.npy", np.stack([near, far], axis=1))
     with h5py.File(tmp_path / "flat.h5", "w") as file:
         file.update(couplings=near, far_couplings=far)
@@ -147,13 +198,100 @@ def test_array_files(tmp_path):
         ({"couplings": CLEAN * 1j}, NEAR, "real numbers"),
         ({"couplings": CLEAN[:0]}, NEAR, "holds no rows"),
         ({"couplings": CLEAN[None]}, NEAR, r"has shape \(1, 3, 4\)"),
-        ({"couplings": np.array([[1], None], object)}, NEAR, "plain numbers"),
+        ({"couplings": np.array([[1], None], object)}, NEAR, "real numbers"),
+        ({"couplings": CLEAN, "weights": CLEAN}, NEAR, "the array 'weights'"),
+        ({"couplings": CLEAN, "Gamma": 2.0}, NEAR, "the array 'Gamma'"),
+        ({"couplings": CLEAN, "samples": CLEAN}, NEAR, "the array 'samples'"),
+        ({"couplings": CLEAN, "potential": CLEAN}, NEAR, "the array 'potential'"),
+        ({"couplings": CLEAN, "notes": np.array([{}])}, NEAR, "the array 'notes'"),
+        ({"couplings": CLEAN, "Couplings": CLEAN}, NEAR, "couplings twice"),
+        ({"couplings": CLEAN, "arr_0": CLEAN}, NEAR, "arr_0 is nameless"),
+        ({"couplings": CLEAN, "fields": CLEAN}, NEAR, "has fields, but they are fixed"),
+        ({"couplings": CLEAN, "bonds": [[0, 2], [2, 1], [1, 3], [3, 0]]}, NEAR, "other bonds"),
     ],
 )
 def test_bad_arrays(tmp_path, content, system, message):
     np.savez(tmp_path / "inputs.npz", **content)
     with pytest.raises(QuenchedError, match=f"inputs.npz.*{message}"):
         read_inputs(tmp_path / "inputs.npz", system)
+
+
+def test_compressed_tables(tmp_path):
+    packed = gzip.compress(("J0;J1;J2;J3\r\n" + PLAIN.translate(GERMAN)).encode())
+    (path := tmp_path / "table.csv.gz").write_bytes(packed)
+    assert np.array_equal(read_inputs(path, NEAR).inputs()["couplings"], CLEAN)
+    for broken in packed[:-9], PLAIN.encode():
+        path.write_bytes(broken)
+        with pytest.raises(QuenchedError, match=r"cannot read .*table\.csv\.gz"):
+            read_inputs(path, NEAR)
+
+
+def save_as_matlab_73(path, arrays):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, values in arrays.items():
+            file[name] = np.atleast_2d(values).T
+            file[name].attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as stream:
+        stream.write(b"MATLAB 7.3 MAT-file")
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [("a.mat", savemat), ("a.mat", save_as_matlab_73), ("a.h5", save_as_matlab_73)],
+)
+@pytest.mark.parametrize("values", [CLEAN, CLEAN[:, :3], CLEAN[:1], CLEAN[:1].T])
+def test_matlab_files(tmp_path, name, save, values):
+    save(path := tmp_path / name, {"couplings": values})
+    wanted = values.T if values.shape[1] == 1 else values
+    assert np.array_equal(read_inputs(path, NEAR).inputs(slice(0, 2))["couplings"], wanted[:2])
+    save(path, {"couplings": values, "Gamma": 2.0})
+    with pytest.raises(QuenchedError, match="the array 'Gamma'"):
+        read_inputs(path, NEAR)
+    path.write_bytes(path.read_bytes()[:150])
+    with pytest.raises(QuenchedError, match=name):
+        read_inputs(path, NEAR)
+
+
+def test_an_hdf5_group_is_refused_by_name(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"couplings": CLEAN, "extra/fields": CLEAN})
+    with pytest.raises(QuenchedError, match="'extra'"):
+        read_inputs(tmp_path / "a.h5", NEAR)
+
+
+def test_arrays_take_the_place_of_constants(tmp_path):
+    chain = Ising(lattice="chain:3", coupling=2.0, field=1.0)
+    (tmp_path / "a.csv").write_text("hz0,hz1,hz2,J0,J1,Gamma0,Gamma1,Gamma2\n1,2,3,4,5,6,7,8\n")
+    found = given_instances(tmp_path / "a.csv", chain).inputs()
+    np.testing.assert_equal(
+        found, {"couplings": [[4, 5]], "fields": [[6, 7, 8]], "z_fields": [[1, 2, 3]]}
+    )
+    found = given_instances({"fields": [6, 7, 8]}, chain).inputs()
+    np.testing.assert_equal(found, {"couplings": [[2, 2]], "fields": [[6, 7, 8]]})
+    assert read_inputs(CLEAN, chain).system.sites == 5
+    with pytest.raises(QuenchedError, match="needs 2 columns"):
+        given_instances(CLEAN[:, :3], chain)
+    with pytest.raises(QuenchedError, match="no array named fields"):
+        given_instances(CLEAN, Ising(sites=4, field="uniform:0:1"))
+    (tmp_path / "a.csv").write_text("t0,t1,t2,v0,v1,v2\n1,2,3,4,5,6\n")
+    found = given_instances(tmp_path / "a.csv", Fermions(sites=3, interaction=1)).inputs()
+    np.testing.assert_equal(found, {"potential": [[4, 5, 6]], "hoppings": [[1, 2, 3]]})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 1\n1 2\n2 3\n1 3\n",
+        "Bonds of a kite\ni;j\n0;1\n1;2\n2;3\n1;3\n",
+        "source,target\n0,1\n1,2\n2,3\n1,3\n",
+        ",0,1\n0,0,1\n1,1,2\n2,2,3\n3,1,3\n",
+        "bond i j\n2 1 2\n1 0 1\n3 2 3\n4 1 3\n",
+    ],
+)
+def test_edge_lists(tmp_path, text):
+    (tmp_path / "edges.txt").write_text(text)
+    bonds = Ising(lattice=tmp_path / "edges.txt", field=1.0).bonds
+    assert bonds.tolist() == [[0, 1], [1, 2], [2, 3], [1, 3]]
 
 
 def test_rows_drawn_in_blocks_are_those_of_one_draw():

@@ -101,7 +101,8 @@ def test_streaming_reads_block_by_block_and_changes_nothing(data, tmp_path, monk
 def test_stops_early_and_keeps_the_best_weights(tmp_path):
     system, noise = Ising.setup(2, 8), np.random.default_rng(0).normal(size=60)
     inputs = system.draw(0, 0, 60)
-    solvers.import_dataset(system, inputs, {"energy": noise}, tmp_path / "noise.h5").close()
+    labels = {"energy": noise, "energy_error": np.full(60, 9.0)}
+    solvers.import_dataset(system, inputs, labels, tmp_path / "noise.h5").close()
     settings = {"network": "dense", "epochs": 200, "patience": 12, "validation": 0.5}
     model = train(tmp_path / "noise.h5", tmp_path / "model", **settings)
     card = read_card(model)
@@ -150,7 +151,7 @@ def test_finished_model_is_reused_and_never_replaced(data, tmp_path):
     with pytest.raises(QuenchedError, match="epochs: 1, not 2"):
         train(data, model, epochs=2)
     with Dataset(data) as dataset:
-        shifted = {"energy": dataset["energy"] + 1}
+        shifted = {"energy": dataset["energy"] + 1e-3}
         relabelled = solvers.import_dataset(dataset.system, data, shifted, tmp_path / "new.h5")
     with pytest.raises(QuenchedError, match="data: "):
         train(relabelled, model, epochs=1)

@@ -1,49 +1,62 @@
-"""Splitting a text table into lines and cells, and reading its numbers."""
+"""The lines of a text table, their cells, and the spellings of numbers."""
 
 from __future__ import annotations
 
+import bz2
 import csv
+import gzip
+import lzma
 import re
-from dataclasses import dataclass
+import zlib
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from solvers.runtime.errors import QuenchedError
 
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _COMMENT = re.compile(r"\s*[#%!]+(?!N/A|[A-Z/0]+[!?])")  # not a spreadsheet's #N/A or #REF!
-_BLANK = re.compile(r"[\s,;|\"]*")
-_INTEGER = re.compile(r"[+-]?\d+")
+_REMARK = re.compile(r"(?<=[\d.])\s+#(?!N/A|[A-Z/0]+[!?]).*")
+_BLANK = re.compile(r"[\s,;|\"]*|\s*[-=]{4}[-=+\s]*|\s*\|[-:|\s]*---[-:|\s]*")
 _SPACED_DECIMAL_COMMAS = re.compile(r"(?!.*(,\s|\s,))(?=.*\d\s+[-+−]?\d)")
 # Fortran drops the letter from a three-digit exponent: 1.0-100.
 _BARE_EXPONENT = re.compile(r"(\.\d+)([+-]\d{3})$")
 _SPELLINGS = str.maketrans({"d": "e", "D": "e", "−": "-", ",": ".", "_": "?"})
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     number: int
     text: str
     comment: bool
 
 
+def text_lines(stream: Iterable[str]) -> list[Line]:
+    """The lines that are not blank or rules, with the sign that starts a comment taken off."""
+    lines = []
+    for place, line in enumerate(stream, 1):
+        text = line.rstrip("\n\x1a")
+        if mark := _COMMENT.match(text):
+            text = text[mark.end() :]
+        elif "#" in text:
+            text = _REMARK.sub("", text)
+        if not _BLANK.fullmatch(text):
+            lines.append(Line(place, text, bool(mark)))
+    return lines
+
+
 def read_lines(path: Path) -> list[Line]:
-    """The lines that are not blank, with the sign that starts a comment taken off."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise QuenchedError(f"cannot read {path}: {error.strerror}") from None
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as stream:
+            return text_lines(stream)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise QuenchedError(f"cannot read {path}: {cause}") from None
     except UnicodeDecodeError:
         raise QuenchedError(
-            f"{path} is not UTF-8 text: save it as a UTF-8 CSV, or as .npz, .npy or .h5"
+            f"{path} is not UTF-8 text: save it as a UTF-8 CSV, or as .npz, .npy, .mat or .h5"
         ) from None
-    lines = []
-    for number, line in enumerate(text.rstrip("\x1a").split("\n"), 1):
-        mark = _COMMENT.match(line)
-        content = line[mark.end() :] if mark else line.partition(" #")[0]
-        if not _BLANK.fullmatch(content):
-            lines.append(Line(number, content, bool(mark)))
-    return lines
 
 
 def separator_of(row: str) -> str | None:
@@ -59,13 +72,13 @@ def separator_of(row: str) -> str | None:
 
 def split(line: Line, separator: str | None) -> list[str]:
     """A line's cells, without the empty ones at its end."""
-    if separator is None:
-        return line.text.replace('"', " ").split()
-    if '"' in line.text:
-        cells = next(csv.reader([line.text], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.text.split(separator)
-    while cells and not cells[-1].strip():
+    text = line.text if separator else " ".join(line.text.split())
+    try:
+        row = next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True))
+    except csv.Error:  # a cell of more than 128 kB, which is no number or name
+        row = [text[:20] + "..."]
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
         cells.pop()
     return cells
 
@@ -73,7 +86,7 @@ def split(line: Line, separator: str | None) -> list[str]:
 def number(cell: str) -> float | None:
     """The value of a cell in Python's, Fortran's or a decimal-comma spelling, if it has one."""
     try:
-        return float(_BARE_EXPONENT.sub(r"\1e\2", cell.strip().translate(_SPELLINGS)))
+        return float(_BARE_EXPONENT.sub(r"\1e\2", cell.translate(_SPELLINGS)))
     except ValueError:
         return None
 
@@ -88,4 +101,4 @@ def numbers(cells: list[str]) -> np.ndarray:
 
 def is_integer(cell: str) -> bool:
     """Whether the cell is written without a decimal mark or an exponent."""
-    return bool(_INTEGER.fullmatch(cell.strip()))
+    return bool(re.fullmatch(r"[-+−]?\d+", cell))

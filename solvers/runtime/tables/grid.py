@@ -1,0 +1,246 @@
+"""Telling a text table's titles, header and rows apart.
+
+A line is left out only if it is prose. One that could be a row or a header is taken as such, so
+that it is either understood or refused.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from solvers.runtime.errors import QuenchedError
+from solvers.runtime.tables import names
+from solvers.runtime.tables.lines import (
+    Line,
+    is_integer,
+    number,
+    numbers,
+    read_lines,
+    separator_of,
+    split,
+)
+
+_WORD = re.compile(r"\W*[^\W\d]|\d{1,4}([-/.])\d\d?\1\d{2,4}\b")  # a date is one too
+_NO_VALUE = re.compile(r"<?(n/?a|nan|inf|null|none|nil|missing|failed|err(or)?)\W*|#\S+", re.I)
+_PROSE = re.compile(
+    r"(^|\s)(of|for|the|with|and|from|in|at|by|on|to|are|is|\d+)\s|=|:(\s|$)|\s\d+$"
+)
+_HEADER_LEAD = re.compile(r"\s*(columns?|cols|header|format)\s*[:=]", re.I)
+_LONE_NUMBER = re.compile(r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """All of a table's columns, with NaN for each cell that is no number."""
+
+    where: str
+    names: list[str]
+    """As they are written, or empty without a header."""
+    caption: str
+    """The plain name of the input, if a title or a comment is just that."""
+    values: np.ndarray
+    rows: list[Line]
+    separator: str | None
+    margin: int
+    """The empty columns to the left of a table that starts inside a spreadsheet."""
+
+    def text(self, column: int) -> list[str]:
+        return [split(row, self.separator)[self.margin + column] for row in self.rows]
+
+    def finite(self, columns: list[int] | None = None) -> np.ndarray:
+        """These columns, or all, which must hold finite numbers."""
+        values = self.values if columns is None else self.values[:, columns]
+        for row, place in np.argwhere(~np.isfinite(values))[:1]:
+            column = self.margin + (place if columns is None else columns[place])
+            raise QuenchedError(
+                f"{self.where}, row {self.rows[row].number}, column {column + 1}: "
+                f"{split(self.rows[row], self.separator)[column]!r} is not a finite number"
+            )
+        return values
+
+
+def read_grid(path: Path, single: bool = False, integers: bool = False) -> Grid:
+    """Read a table.
+
+    With `single`, one column is likely, so ``-1,5`` is one number. With `integers`, a first row
+    of 0, 1, 2, ... is data, and not the header that pandas gives a bare array.
+    """
+    return parse_grid(str(path), read_lines(path), single, integers)
+
+
+def parse_grid(where: str, lines: list[Line], single: bool = False, integers: bool = False) -> Grid:
+    if not (body := [line for line in lines if not line.comment]):
+        raise QuenchedError(f"{where} holds no numbers")
+    wordless = [line for line in body[:99] if not re.search(r"[^\W\d]{2}", line.text)] or body[-1:]
+    typical = wordless[len(wordless) // 2]
+    separator = separator_of(typical.text)
+    if single and all(_LONE_NUMBER.fullmatch(line.text) for line in body if "," in line.text):
+        separator = separator_of(typical.text.replace(",", "."))
+    width = len(split(typical, separator))
+    start = next((i for i, it in enumerate(body) if _is_row(split(it, separator), width)), None)
+    if start is None:
+        raise QuenchedError(f"{where} holds no row of numbers")
+    first, *rows = body[start:]
+    if rows and _numbers_the_columns(where, first, rows, separator, integers):
+        header = split(first, separator)
+    else:
+        rows = [first, *rows]
+        header = _header(where, [it for it in lines if it.number < first.number], separator, width)
+    margin = _margin(rows, separator)
+    values = _values(where, rows, separator, margin)
+    header = header[margin:] if not any(header[:margin]) else header
+    if header and len(header) == values.shape[1] - 1 and header[0]:
+        header = ["", *header]  # R and pandas can leave the index without a header cell
+    if header and len(header) != values.shape[1]:
+        raise QuenchedError(
+            f"{where}, row {rows[0].number}: {values.shape[1]} columns "
+            f"under a header of {len(header)}, which ends with {header[-1]!r}"
+        )
+    caption = _caption(where, lines, rows, separator, width)
+    return Grid(where, header, caption, values, rows, separator, margin)
+
+
+def _is_row(cells: list[str], width: int) -> bool:
+    """Whether a line near the top is a row of data, be it one with gaps or slips."""
+    filled = [cell for cell in cells if cell]
+    found = [cell for cell in filled if number(cell) is not None]
+    if not any(_WORD.match(cell) and not _NO_VALUE.fullmatch(cell) for cell in filled):
+        return True
+    if 2 * len(found) == len(filled):
+        return filled[0] in found or (len(cells) == width and not all(map(is_integer, found)))
+    return 2 * len(found) > len(filled)
+
+
+def _numbers_the_columns(
+    where: str, first: Line, rows: list[Line], separator: str | None, integers: bool
+) -> bool:
+    """Whether the first row is 0, 1, 2, ... or 1, 2, 3, ..., perhaps beside known names."""
+    cells = split(first, separator)
+    count = [cell for cell in cells if number(cell) is not None]
+    others = [cell for cell in cells if cell not in count]
+    starts = (0, 1) if len(count) > 1 else (0,)
+    if not any(count == [str(it + step) for step in range(len(count))] for it in starts):
+        return False
+    if others or not count:
+        known = all(cell == "" or (cell[0].isalpha() and _is_name(cell)) for cell in others)
+        return bool(count) and known and not any(map(_NO_VALUE.fullmatch, others))
+    if not integers and all(is_integer(cell) for row in rows for cell in split(row, separator)):
+        raise QuenchedError(
+            f"{where}, row {first.number} could be column numbers or an instance: "
+            "name the columns, or write the instance with decimal points"
+        )
+    return not integers
+
+
+def _is_name(cell: str) -> bool:
+    """Whether a cell is more likely a column's name than a word of a title."""
+    name = names.plain(cell)
+    return number(cell) is None and bool(
+        len(name) <= 2 or names.numbered(name) or names.is_known(name)
+    )
+
+
+def _as_header(line: Line, separator: str | None, width: int) -> tuple[list[str], bool]:
+    """The line's cells if it can be a header, and whether it surely is one."""
+    line = line._replace(text=_HEADER_LEAD.sub("", line.text))
+    cells = split(line, separator)
+    spaced = separator is None or len(cells) == 1
+    if spaced and width > 1:  # numpy writes a header as it is given, whatever the delimiter
+        cells = split(line._replace(text=line.text.replace(",", " ")), None)
+    if spaced and _PROSE.search(line.text):
+        return [], False
+    filled = [cell for cell in cells if cell]
+    named = [names.plain(cell) for cell in filled if _is_name(cell)]
+    symbols = sum(len(name) <= 2 or bool(names.numbered(name)) for name in named)
+    # A comment is taken for a header where a column at its edge would else be misread.
+    telling = any(names.is_quantity(names.plain(cell)) for cell in (*filled[:1], *filled[-1:]))
+    fits = len(cells) == width
+    sure = (len(named) == len(filled) and len(cells) in (width, width - 1)) or (
+        2 * len(named) > len(filled) > 2 and symbols > 1 and (fits or telling or not line.comment)
+    )
+    if line.comment:
+        possible = fits and (telling or not (spaced or _PROSE.search(line.text)))
+    else:
+        words = all(re.fullmatch(r"[^\W\d]\S*", cell) for cell in filled)
+        possible = (fits and (len(filled) > 1 or " " not in line.text.strip())) or (
+            not spaced and words and len(filled) > 2
+        )
+    return cells if sure or possible else [], sure
+
+
+def _header(where: str, head: list[Line], separator: str | None, width: int) -> list[str]:
+    found = [(line, *_as_header(line, separator, width)) for line in head]
+    found = [it for it in found if it[1]]
+    found = [it for it in found if not it[0].comment] or found
+    if not found:
+        return []
+    sure = [(line, cells) for line, cells, surely in found if surely and len(cells) > 1]
+    last = found[-1][:2] if not (sure and found[-1][0].comment) else sure[-1]
+    for line, cells in sure:
+        if cells != last[1] and not line.comment:
+            raise QuenchedError(
+                f"{where}, rows {line.number} and {last[0].number} could both be the header: "
+                "keep one, or start the other with #"
+            )
+    return last[1]
+
+
+def _caption(
+    where: str, lines: list[Line], rows: list[Line], separator: str | None, width: int
+) -> str:
+    """The input that a line above the rows names. Among the rows, such a line is refused."""
+    caption, head = "", set()
+    for line in lines:
+        if line.number < rows[0].number:
+            head.add(line.text)
+            name = names.plain(line.text).removeprefix("name_")
+            if names.inputs_meant(name) and len(name.split("_")) <= 2:
+                caption = name
+        elif line.comment and line.number < rows[-1].number and line.text not in head:
+            words = names.plain(line.text).split("_")
+            named = [word for word in words if len(word) > 1 or len(words) == 1]
+            other = any(names.inputs_meant(it) and names.is_quantity(it) for it in named)
+            if (
+                line.text.lstrip().startswith("name:")
+                or (other and not re.search(r"\d", line.text))
+                or (width > 2 and _as_header(line, separator, width)[1])
+            ):
+                raise QuenchedError(
+                    f"{where}, row {line.number}: {line.text.strip()!r} seems to start a second "
+                    "array. Put the arrays side by side under one header, or in an .npz or .mat"
+                )
+    return caption
+
+
+def _margin(rows: list[Line], separator: str | None) -> int:
+    if len(rows) == 1 or split(rows[0], separator)[0]:
+        return 0
+    return min(next((i for i, cell in enumerate(split(it, separator)) if cell), 0) for it in rows)
+
+
+def _values(where: str, rows: list[Line], separator: str | None, margin: int) -> np.ndarray:
+    with suppress(ValueError):  # numpy reads plain numbers, and only other spellings go on
+        return np.loadtxt((row.text for row in rows), delimiter=separator, comments=None, ndmin=2)
+    width = len(split(rows[0], separator))
+    values = np.empty((len(rows), width - margin))
+    marks: dict[str, int] = {}
+    for place, row in enumerate(rows):
+        if len(cells := split(row, separator)) != width:
+            raise QuenchedError(
+                f"{where}, row {row.number}, column {min(len(cells), width) + 1}: this row has "
+                f"{len(cells)} columns and row {rows[0].number} has {width}"
+            )
+        values[place] = numbers(cells[margin:])
+        text = "".join(np.compress(np.isfinite(values[place]), cells[margin:]))
+        marks = {mark: row.number for mark in ".," if mark in text} | marks
+    if len(marks) == 2:
+        raise QuenchedError(
+            f"{where} has decimal points (row {marks['.']}) and commas inside numbers "
+            f"(row {marks[',']}): use one decimal mark and no thousands separator"
+        )
+    return values
