@@ -29,7 +29,9 @@ def reproducible() -> Iterator[None]:
     """
     cudnn, mkldnn = cast(Any, backends.cudnn), cast(Any, backends.mkldnn)
     products = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
-    settings = [(product, "fp32_precision", "ieee") for product in products]
+    settings: list[tuple[Any, str, Any]] = [
+        (product, "fp32_precision", "ieee") for product in products
+    ]
     with ExitStack() as stack:
         stack.enter_context(torch.autocast(device().type, enabled=False))
         if torch.cuda.is_available() and not torch.are_deterministic_algorithms_enabled():

@@ -16,7 +16,7 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import resolve_name
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import llvmlite
 import numba
@@ -97,10 +97,10 @@ def _reached(modules: list[str]) -> dict[str, str]:
 
 def _layout(kind: Any) -> object:
     """A type in full: numba's name for a named tuple leaves out its module and its fields."""
-    if isinstance(kind, types.BaseTuple):
-        named = getattr(kind, "instance_class", None)
-        return named, getattr(kind, "fields", ()), [_layout(member) for member in kind]
-    return str(kind)
+    if not isinstance(kind, types.BaseTuple):
+        return str(kind)
+    named, members = getattr(kind, "instance_class", None), cast(Any, kind)
+    return named, getattr(kind, "fields", ()), [_layout(member) for member in members]
 
 
 class _CachingCompiler(compiler.Compiler):

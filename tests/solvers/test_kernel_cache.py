@@ -69,7 +69,10 @@ class Project:
 
     def run(self, *arguments, **options):
         process = self.start(*arguments, **options)
-        output = process.communicate(timeout=170)[0]
+        try:
+            output = process.communicate(timeout=170)[0]
+        finally:
+            process.terminate()
         assert process.returncode == 0
         return output.split()
 
