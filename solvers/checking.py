@@ -21,7 +21,7 @@ from solvers.datasets.header import REVISION
 from solvers.datasets.instances import Instances
 from solvers.datasets.limits import impossible_rows
 from solvers.datasets.reader import Dataset
-from solvers.datasets.suspects import suspect_rows
+from solvers.datasets.suspects import ORIGINAL, originals, suspect_rows
 from solvers.datasets.writer import writing
 from solvers.driver import solve
 from solvers.runtime.errors import NotConverged
@@ -220,13 +220,13 @@ def _mend(dataset: Dataset, rows: np.ndarray, fresh: Dataset, found: Checked) ->
 
 
 def _keep_original(path: Path) -> Path:
-    """A copy under a name that ``*.h5`` does not match, which overwrites no earlier one."""
-    names = (
-        f"{path.name}.before-mend{f'-{turn}' if turn > 1 else ''}" for turn in itertools.count(1)
-    )
-    copy = next(
-        it for it in map(path.with_name, names) if not it.exists() or filecmp.cmp(it, path, False)
-    )
+    """A copy that overwrites no earlier one. That of a mend which was cut short serves again."""
+    earlier = originals(path)
+    for copy in earlier:
+        if filecmp.cmp(copy, path, shallow=False):
+            return copy
+    endings = (f"{ORIGINAL}-{turn}" if turn > 1 else ORIGINAL for turn in itertools.count(1))
+    copy = next(it for end in endings if (it := path.with_name(path.name + end)) not in earlier)
     with replacing(copy) as draft:
         shutil.copyfile(path, draft)
     return copy

@@ -129,6 +129,10 @@ class Stage(ABC):
     def clean(self, directory: RunDirectory) -> None:
         shutil.rmtree(directory.root / self.work, ignore_errors=True)
 
+    def review(self, directory: RunDirectory, say: Callable[[str], None]) -> bool:
+        """Tell of any doubt about a stored result. True if it was mended after it was used."""
+        return False
+
     def salvage(self, directory: RunDirectory) -> bool:
         """Turn a damaged output into unfinished work, if part of it can be kept."""
         return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from launch import QUENCHED
 from solvers.datasets.hashing import fingerprints
 from solvers.datasets.header import Header
 from solvers.datasets.reader import Dataset
+from solvers.datasets.suspects import originals, suspicion
 from solvers.method import Method
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import replacing
@@ -75,6 +77,17 @@ class DatasetStage(Stage):
     def details(self) -> dict[str, Any]:
         fields = {key: getattr(self._header, key) for key in ("samples", "method", "tolerance")}
         return {"system": self._system_text(), **fields, "seed": self._header.seed}
+
+    def review(self, directory: RunDirectory, say: Callable[[str], None]) -> bool:
+        out, record = directory.root / self.outputs[0], directory.record(self.name)
+        for file in (out, *(directory.root / self.work).glob("*.h5")):
+            with suppress(QuenchedError), Dataset(file) as dataset:
+                if message := suspicion(dataset):
+                    say(message)
+        stamp = record.stamps.get(self.outputs[0]) if record else None
+        if record is None or stamp is None or not directory.damage(record):
+            return False
+        return any(content_digest(copy) == stamp[-1] for copy in originals(out))
 
     def disk(self) -> int:
         return self.samples * self._header.row_bytes

@@ -44,7 +44,7 @@ def reconcile(
     """
     remaining, unsettled = [], set()
     for stage in stages:
-        # A user's command may give another output when it runs again.
+        # A user's command may give another output when it runs again, and a dataset be mended.
         if any(need.name in unsettled for need in stage.needs):
             unsettled.add(stage.name)
             if (shelf := directory.shelf(stage.name, stage.identity)).exists():
@@ -52,7 +52,9 @@ def reconcile(
             record = directory.record(stage.name)
             if record and record.identity == stage.identity:
                 place = set_aside(directory, stage.name, record.paths, "stale")
-                say(f"{stage.name}: a command before it runs again; kept in {place}")
+                say(f"{stage.name}: a stage before it has a new result; kept in {place}")
+        if stage.review(directory, say):
+            unsettled.add(stage.name)
         if stage.name not in chosen:
             continue
         _make_room(stage, directory, say)

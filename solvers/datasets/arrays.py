@@ -54,6 +54,7 @@ class Named(dict[str, Any]):
         """Move the arrays that tell `count` instances apart to `index`. A lone seed is a note."""
         for name in [name for name in self if names.is_index(name)]:
             keys = np.asarray(self[name][:] if getattr(self[name], "shape", ()) else self[name])
+            keys = keys.ravel() if keys.shape == (count, 1) else keys
             whole = keys.dtype.kind in "iuf" and not (keys % 1).any()
             if keys.shape == (count,) and (whole or keys.dtype.kind in "OSU"):
                 if len(np.unique(keys)) < count:

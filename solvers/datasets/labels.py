@@ -14,10 +14,12 @@ from solvers.datasets.blocks import blocks
 from solvers.datasets.columns import Column, Status
 from solvers.datasets.instances import Instances
 from solvers.datasets.tables import Table
-from solvers.runtime.errors import QuenchedError, unknown
+from solvers.runtime.errors import QuenchedError
 from solvers.runtime.tables import names
 from solvers.systems import System
 
+_TOO_FEW_TO_TELL = 5
+"""With fewer rows, a label of whole numbers can be a permutation by chance."""
 _MISSPELT = 0.92
 """A name this close to a known label's is a slip, unless its first letter (an axis) differs."""
 
@@ -48,6 +50,11 @@ def read_labels(
             _check_own_name(name, where, possible, instances.system)
         shape = possible[name].shape if name in possible else inputs.get(name)
         labels[name] = _shaped(labels[name], f"{where}: {name}", count, shape)
+        if name not in possible and not shared and _is_shuffled_count(labels[name]):
+            raise QuenchedError(
+                f"{where}: {name} looks like the instances' numbers in another order. If it is, "
+                "name it index"
+            )
     order = None if shared else _order(labels.index, instances, where)
     if order is not None:
         labels.update({name: values[:][order] for name, values in labels.items()})
@@ -71,14 +78,19 @@ def _sort_columns(table: Table, possible: Mapping[str, Column], shared: bool) ->
         if name in possible:
             labels.add(name, values)
         elif not (shared and written in table.series):  # the reader of inputs has judged those
-            raise unknown(f"label in {table.where}:", written, possible)
+            known = ", ".join(it for it in possible if not it.endswith("_error"))
+            raise QuenchedError(
+                f"{table.where}: column {written!r} is not a label. Energies must be totals, and "
+                f"a label of your own needs an .npz. Choices, each also with _error: {known}"
+            )
     return labels
 
 
 def _check_own_name(name: str, where: str, possible: Mapping[str, Column], system: System) -> None:
     if set(names.inputs_meant(name)) & set(system.array_names):
         raise QuenchedError(f"{where} has {name!r}, which names an input that the system lacks")
-    if re.fullmatch(r"arr_\d+|fingerprint|checksum", name) or not re.fullmatch(r"[a-z]\w*", name):
+    reserved = names.is_index(name) or re.fullmatch(r"arr_\d+|fingerprint|checksum", name)
+    if reserved or not re.fullmatch(r"[a-z]\w*", name):
         raise QuenchedError(f"{where}: {name!r} cannot be the name of a label; rename it")
     alike = [known for known in possible if known[0] == name[0]]
     for known in get_close_matches(name, alike, n=1, cutoff=_MISSPELT):
@@ -132,8 +144,8 @@ def _order(index: list[np.ndarray], instances: Instances, where: str) -> np.ndar
 
 def _numbers(keys: np.ndarray) -> np.ndarray:
     """An index as numbers, also if it reads run0, run1, ...; NaN if it has no such pattern."""
-    if keys.dtype.kind == "f":
-        return keys
+    if keys.dtype.kind != "U":
+        return keys.astype(float)
     parts = [names.numbered(names.plain(key)) or (key, np.nan) for key in keys]
     alike = len({stem for stem, _ in parts}) == 1
     return np.array([number if alike else np.nan for _, number in parts], float)
@@ -141,6 +153,12 @@ def _numbers(keys: np.ndarray) -> np.ndarray:
 
 def _counts(keys: np.ndarray) -> bool:
     return bool((np.diff(_numbers(keys)) == 1).all())
+
+
+def _is_shuffled_count(values: Any) -> bool:
+    if values.ndim > 1 or len(values) < _TOO_FEW_TO_TELL:
+        return False
+    return values[:].min() in (0, 1) and _counts(np.sort(values[:])) and not _counts(values[:])
 
 
 def _ascends(keys: np.ndarray) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from solvers.datasets.columns import Status
 from solvers.datasets.header import REVISION
 from solvers.datasets.reader import Dataset
 from solvers.systems import LatticeSystem
+
+ORIGINAL = ".before-mend"
+"""Ends the name of the copy that a mend keeps, so that ``*.h5`` does not match it."""
 
 _STRONG_PULL = 8
 """A spin's Σ|J| over the field. The error bars of qmc failed from about 10 upwards."""
@@ -47,3 +52,8 @@ def suspicion(dataset: Dataset) -> str | None:
 def warn(dataset: Dataset) -> None:
     if message := suspicion(dataset):
         print(message, file=sys.stderr)
+
+
+def originals(path: Path) -> list[Path]:
+    """The copies that mends have kept of a dataset."""
+    return sorted(path.parent.glob(f"{glob.escape(path.name)}{ORIGINAL}*"))

@@ -96,21 +96,30 @@ def _index(grid: Grid, column: int) -> np.ndarray:
 
 def _starts_with_index(grid: Grid, width: int | None) -> bool:
     """Whether the first column of a table without a header numbers the rows."""
-    column, rest = grid.values[:, 0], grid.values[:, 1:]
-    if not rest.size or width == grid.values.shape[1] or not (column % 1 == 0).all():
+    values = grid.values
+    if values.shape[1] in (1, width) or not np.isfinite(values).all():
         return False
+    column, rest, fraction = values[:, 0], values[:, 1:], values % 1 > 0
     counting = column[0] in (0, 1) and bool((np.diff(column) == 1).all())
     shuffled = column.min() in (0, 1) and bool((np.diff(np.sort(column)) == 1).all())
     if width is not None:
         return width == rest.shape[1] and shuffled
-    stands_out = bool((rest % 1 > 0).any()) and all(map(is_integer, grid.text(0)))
-    if counting and stands_out and (rest != rest[0]).any():
+    stands_out = counting and fraction.any() and all(map(is_integer, grid.text(0)))
+    if stands_out and (rest != rest[0]).any():
         return True
-    # Numbers typed by hand are often whole, but then seldom in one column alone.
-    apart = len(column) > 2 and np.ptp(column) > 0 and bool((rest[:, -1] % 1 > 0).all())
-    if (shuffled and len(column) > 1) or (stands_out and (counting or apart)):
+    doubts = {
+        1: stands_out or (shuffled and len(column) > 1) or _is_apart(column, fraction[:, -1]),
+        values.shape[1]: _is_apart(values[:, -1], fraction[:, :-1]),
+    }
+    for place in filter(doubts.get, doubts):
         raise QuenchedError(
-            f"{grid.where}, column 1 could be row numbers or the first input: add a header such as "
+            f"{grid.where}, column {place} could be row numbers or an input: add a header such as "
             "index,x0,x1,... or x0,x1,..., or give the size"
         )
     return False
+
+
+def _is_apart(column: np.ndarray, others_are_fractions: np.ndarray) -> bool:
+    """Whether a column holds several counts, in a table that is otherwise of fractions."""
+    counts = len(column) > 2 and np.ptp(column) > 0 and column.min() >= 0 and not (column % 1).any()
+    return bool(counts and others_are_fractions.all())

@@ -17,8 +17,9 @@ import numpy as np
 from solvers.runtime.errors import QuenchedError
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_COMMENT = re.compile(r"\s*[#%!]+(?!N/A|[A-Z/0]+[!?])")  # not a spreadsheet's #N/A or #REF!
-_REMARK = re.compile(r"(?<=[\d.])\s+#(?!N/A|[A-Z/0]+[!?]).*")
+_NO_FAULT = r"(?!N/?[ABDV]\b|[^\sa-z#%!]+[!?])"  # a spreadsheet's #N/A, #NV or #REF! is a cell
+_COMMENT = re.compile(rf"\s*[#%!]+{_NO_FAULT}")
+_REMARK = re.compile(rf"(?<=[\d.])\s+#{_NO_FAULT}.*")
 _BLANK = re.compile(r"[\s,;|\"]*|\s*[-=]{4}[-=+\s]*|\s*\|[-:|\s]*---[-:|\s]*")
 _SPACED_DECIMAL_COMMAS = re.compile(r"(?!.*(,\s|\s,))(?=.*\d\s+[-+−]?\d)")
 # Fortran drops the letter from a three-digit exponent: 1.0-100.

@@ -9,9 +9,9 @@ UNNAMED = "arr_0"
 
 _NUMBERED = re.compile(r"(.*?)_?(\d+)(\D*)")
 _INDEX = re.compile(
-    r"|unnamed_\d+|#|i|id|idx|index|name|no|nr|number|seed|"
+    r"|unnamed_\d+|#|i|ids?|idx|index|indices|key|names?|no|nr|number|seeds?|"
     r"(row|instance|sample|reali[sz]ation|run|ring|chain|config|configuration|case|trial)s?"
-    r"(_?(id|index|name|no|number|#))?"
+    r"(_?(ids?|idx|index|indices|names?|no|number|#))?"
 )
 _PLACE = re.compile(r"(site|bond|point|position)s?(_?(id|index|no|number))?")
 _INPUTS = {

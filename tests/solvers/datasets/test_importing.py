@@ -116,6 +116,9 @@ def test_every_system_takes_its_own_results_and_refuses_them_per_site(tmp_path, 
     import_dataset(system, dataset.path, dataset.path, tmp_path / "b.h5").close()
     with pytest.raises(QuenchedError, match="per site"):
         import_dataset(system, path, rows["energy"] / system.size, tmp_path / "c.h5")
+    with pytest.raises(QuenchedError, match="order looks like the instances' numbers"):
+        shuffled = {"energy": rows["energy"], "order": [1, 0, 2, 3, 4]}
+        import_dataset(system, path, shuffled, tmp_path / "c.h5")
     others = {name: values[::-1] for name, values in rows.items()}
     with pytest.raises(QuenchedError, match="belong to other instances"):
         import_dataset(system, path, others, tmp_path / "c.h5")

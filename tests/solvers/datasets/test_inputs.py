@@ -136,6 +136,9 @@ def test_whatever_numpy_writes_is_read_exactly(tmp_path, values, delimiter, head
         ("site,sample0,sample1,sample2,sample3\n" + INDEXED, "one instance per row"),
         ("run1,run2,run3,run4\n" + PLAIN, "one instance per row"),
         (",0,1,2,3\n" + "".join(f"J{it}\n" for it in INDEXED.split()), "one instance per row"),
+        (".6,.2,.1,0\n.8,.9,.6,1\n.5,.9,.8,2\n", "column 4 could be row numbers"),
+        ("0.0,.6,.2,.1\n4.0,.8,.9,.6\n9.0,.5,.9,.8\n", "could be row numbers"),
+        (PLAIN.replace("1.5,0.25", "#NV,0.25"), "row 2, column 1: '#NV'"),
         ("1,.6,.2,.1\n1,.8,.9,.6\n2,.5,.9,.8\n", "could be row numbers"),
         *[
             (f"# name: J\n{PLAIN}# {name}\n{PLAIN}", "row 5.* second array")
