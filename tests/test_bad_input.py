@@ -124,6 +124,7 @@ COMMANDS = {
             f"{IMPORT} --labels {{}} {NEW}",
             f"merge {{}} {NEW}",
             "inspect {}",
+            "check {} --mend",
             f"train --data {{}} {MODEL}",
             "evaluate ring.model {}",
             "predict {} --input rings.npy --out new.npz",

@@ -1,16 +1,20 @@
 """Finding and mending the wrong rows of datasets that 0.1.0 wrote."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
+from campaign import Campaign
+from campaign.store.directory import RunDirectory
 from solvers import Dataset, Fermions, Ising, check, import_dataset, merge, solve
 from solvers.datasets.suspects import suspect_rows
 from solvers.datasets.writer import writing
 from solvers.runtime.mpi import Serial
+from tests.support.campaigns import ran, step
 from tests.support.commands import quenched
 
 FAULTY = Path(__file__).parents[1] / "data" / "dmrg-0.1.0.h5"
@@ -120,3 +124,23 @@ def test_imported_labels_are_checked_and_never_replaced(tmp_path):
     found = check(path, mend=True, every_row=True)
     assert (sorted(found.wrong), found.sound) == ([1, 3], False)
     assert path.read_bytes() == before
+
+
+def test_a_run_names_its_suspect_dataset_and_follows_a_mend(tmp_path, capsys):
+    study, out = Campaign("old"), tmp_path / "run"
+    data = study.dataset("data", Ising.setup(3, 8), 2, method="dmrg")
+    step(study, "user", "echo used", data)
+    study.run(out=out)
+    path, directory = out / "datasets" / "data.h5", RunDirectory(out)
+    tamper(path, 0, energy=0.01)
+    record = directory.record("data")
+    directory.save("data", replace(record, stamps=directory.stamps(data.outputs)))
+    assert ran(out) == ["user"]
+    study.run(out=out)
+    assert f"quenched check {path} --mend" in "".join(capsys.readouterr())
+    assert ran(out) == []
+    assert list(check(path, mend=True).wrong) == [0]
+    for expected in ["user"], []:
+        study.run(out=out)
+        assert ran(out) == expected
+    assert "quenched check" not in "".join(capsys.readouterr())
