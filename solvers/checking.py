@@ -155,10 +155,10 @@ def _compare(dataset: Dataset, rows: np.ndarray, fresh: Dataset, found: Checked)
         wrong: dict[int, str] = {}
         for place, reason in _differences(old, new, found.method, fresh.header.tolerance or 0):
             wrong.setdefault(place, reason)
-        for place in np.flatnonzero((before != now) & (found.method != "imported")):
+        for place in np.flatnonzero((before != now) & (found.method != "imported")).tolist():
             words = Status(before[place]).word, Status(now[place]).word
             wrong.setdefault(place, "it is stored as {}, and is now {}".format(*words))
-        for place in np.flatnonzero((now == Status.NOT_CONVERGED) & (before != now)):
+        for place in np.flatnonzero((now == Status.NOT_CONVERGED) & (before != now)).tolist():
             wrong.pop(place, None)
             found.undecided[int(here[place])] = "today's solver did not converge"
         for place, reason in sorted(wrong.items()):
@@ -187,7 +187,9 @@ def _differences(
         if method != "qmc":  # whose tolerance is an error bar, and can be far above the stored one
             allowed = np.fmax(allowed, (1 if name == "energy" else 3) * tolerance * unit)
         apart = abs(old[name] - new[name]).reshape(len(new[name]), -1)
-        for place in np.flatnonzero((apart > allowed.reshape(len(allowed), -1)).any(axis=1)):
+        for place in np.flatnonzero(
+            (apart > allowed.reshape(len(allowed), -1)).any(axis=1)
+        ).tolist():
             if name == "energy":
                 stored, solved = (
                     f"{it[name][place]:.10g} ± {it[error_name][place]:.1g}" for it in (old, new)

@@ -61,6 +61,8 @@ def execute(
             _run_stages(study, chosen, setting, display, config)
         else:
             display.say(f"{study.name}: all {len(chosen)} stages are already finished")
+        for doubt in filter(None, (stage.doubt(directory) for stage in chosen)):
+            display.say(doubt)
         display.close()
         run = Run(directory.root)
         problems = []

@@ -129,8 +129,12 @@ class Stage(ABC):
     def clean(self, directory: RunDirectory) -> None:
         shutil.rmtree(directory.root / self.work, ignore_errors=True)
 
-    def review(self, directory: RunDirectory, say: Callable[[str], None]) -> bool:
-        """Tell of any doubt about a stored result. True if it was mended after it was used."""
+    def doubt(self, directory: RunDirectory) -> str | None:
+        """A warning, if the stored result may be wrong."""
+        return None
+
+    def was_mended(self, directory: RunDirectory) -> bool:
+        """Whether the result was corrected after the stage had finished."""
         return False
 
     def salvage(self, directory: RunDirectory) -> bool:

@@ -33,6 +33,12 @@ _MERGE_SPEED = 1e8  # bytes per second
 _BONDS = "bonds.npy"
 
 
+def _suspicion(file: Path) -> str | None:
+    with suppress(QuenchedError), Dataset(file) as dataset:
+        return suspicion(dataset)
+    return None
+
+
 class DatasetStage(Stage):
     kind = "dataset"
 
@@ -78,12 +84,11 @@ class DatasetStage(Stage):
         fields = {key: getattr(self._header, key) for key in ("samples", "method", "tolerance")}
         return {"system": self._system_text(), **fields, "seed": self._header.seed}
 
-    def review(self, directory: RunDirectory, say: Callable[[str], None]) -> bool:
+    def doubt(self, directory: RunDirectory) -> str | None:
+        return _suspicion(directory.root / self.outputs[0])
+
+    def was_mended(self, directory: RunDirectory) -> bool:
         out, record = directory.root / self.outputs[0], directory.record(self.name)
-        for file in (out, *(directory.root / self.work).glob("*.h5")):
-            with suppress(QuenchedError), Dataset(file) as dataset:
-                if message := suspicion(dataset):
-                    say(message)
         stamp = record.stamps.get(self.outputs[0]) if record else None
         if record is None or stamp is None or not directory.damage(record):
             return False
@@ -281,6 +286,9 @@ class Existing(DatasetStage):
 
     def definition(self) -> Any:
         return content_digest(self._file)
+
+    def doubt(self, directory: RunDirectory) -> str | None:
+        return _suspicion(self._file)  # a mended copy would only be copied over
 
     def core_seconds(self) -> float:
         return self.disk() / _MERGE_SPEED

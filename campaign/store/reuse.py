@@ -53,7 +53,7 @@ def reconcile(
             if record and record.identity == stage.identity:
                 place = set_aside(directory, stage.name, record.paths, "stale")
                 say(f"{stage.name}: a stage before it has a new result; kept in {place}")
-        if stage.review(directory, say):
+        if stage.was_mended(directory):
             unsettled.add(stage.name)
         if stage.name not in chosen:
             continue

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from quenched.cli.data import key_values
 from solvers.runtime import mpi, signals
@@ -29,7 +29,7 @@ def check(
     option: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="A limit of the method. Repeatable.")
     ] = None,
-) -> int:
+) -> None:
     """Find the rows that an earlier release got wrong, and imported labels that cannot be true."""
     signals.listen()
     from solvers import Dataset, checking
@@ -45,7 +45,8 @@ def check(
         sound &= found.sound
         if comm.rank == 0:
             print(_as_text(found), flush=True)
-    return 0 if sound else NotConverged.exit_code
+    if not sound:
+        raise Exit(NotConverged.exit_code)
 
 
 def _as_text(found: Checked) -> str:

@@ -29,7 +29,7 @@ def impossible_rows(system: System, inputs: Arrays, labels: Arrays) -> dict[int,
     """The rows whose labels cannot be true, in order, each with the first reason."""
     found: dict[int, str] = {}
     for row, reason in (*_ranges(system, labels), *_energies(system, inputs, labels)):
-        found.setdefault(int(row), reason)
+        found.setdefault(row, reason)
     return dict(sorted(found.items()))
 
 
@@ -60,7 +60,7 @@ def _outside(
 ) -> Iterator[tuple[int, str]]:
     wrong = ((values < low - slack) | (values > high + slack)).reshape(len(values), -1)
     rule = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-    for row in np.flatnonzero(wrong.any(axis=1)):
+    for row in np.flatnonzero(wrong.any(axis=1)).tolist():
         value = values[row].ravel()[wrong[row].argmax()]
         yield row, f"{name} has {value:g}, but must be {f'{low:g}' if low == high else rule}"
 
@@ -84,6 +84,6 @@ def _energies(system: System, inputs: Arrays, labels: Arrays) -> Iterator[tuple[
         (cause for cause, values in causes.items() if fits(values).all()),
         "Check the parameters, the conventions and the order of the rows",
     )
-    for row in np.flatnonzero(~fits(energy)):
+    for row in np.flatnonzero(~fits(energy)).tolist():
         bounds = f"from {lower[row]:.7g} to {upper[row]:.7g}"
         yield row, f"the energy is {energy[row]:.7g}, but the ground state's is {bounds}. {cause}"

@@ -174,7 +174,7 @@ def _fermions(
     free, degrees = orbitals(potential), np.sort(np.bincount(bonds.ravel(), minlength=sites))
     lower, upper = [], []
     for particles in sectors:
-        fewest_pairs = max(0, degrees[:particles].sum() - len(bonds))
+        fewest_pairs = max(0, int(degrees[:particles].sum()) - len(bonds))
         most_pairs = degrees[sites - particles :].sum() // 2
         least = min(interaction * fewest_pairs, interaction * most_pairs)
         cut = np.abs(hoppings[:, ~inside]).sum(1)
