@@ -8,17 +8,28 @@
 #
 # Every start picks its own directory and free ports, so clusters can run side by side.
 # Memory is accounted, as on most real clusters. Partition `main` is the default, `gpu` has the
-# same nodes with two pretended GPUs each, and `short` allows one minute.
+# same nodes with two pretended GPUs each, and `short` allows one minute. Each of the odd nodes
+# below has a partition of its name. The folders under `wrappers`, beside slurm.conf, go in front
+# of PATH to imitate a site's own commands: see slurm-wrapper.sh.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
+four_cores="Sockets=1 CoresPerSocket=4 ThreadsPerCore=2"
+declare -A nodes=(
+    [n1]="CPUs=2 RealMemory=4000 Gres=gpu:2"
+    [n2]="CPUs=2 RealMemory=4000 Gres=gpu:2"
+    [threads]="CPUs=8 $four_cores RealMemory=4000"
+    [cores]="CPUs=4 $four_cores RealMemory=4000"
+    [reserved]="CPUs=8 $four_cores RealMemory=4000 CoreSpecCount=1 MemSpecLimit=1000"
+    [unsized]="CPUs=2"
+)
+
 free_port() {
-    # Below the range that the kernel hands out to outgoing connections.
+    # The first of 16, below the range that the kernel hands out to outgoing connections.
     local port
     while :; do
-        port=$((12000 + RANDOM % 6000 * 3))
-        grep -qsE ":($(printf '%04X|%04X|%04X' "$port" $((port + 1)) $((port + 2)))) " \
-            /proc/net/tcp /proc/net/tcp6 || break
+        port=$((12288 + RANDOM % 1200 * 16))
+        grep -qsE ":$(printf '%03X' $((port / 16))). " /proc/net/tcp /proc/net/tcp6 || break
     done
     echo "$port"
 }
@@ -56,13 +67,23 @@ KillWait=30
 MessageTimeout=30
 ReturnToService=2
 CONF
-    for node in 1 2; do
-        echo "NodeName=n$node NodeAddr=127.0.0.1 NodeHostname=$host Port=$((port + node))" \
-            "CPUs=2 RealMemory=4000 Gres=gpu:2"
+    echo "PartitionName=main Nodes=n1,n2 Default=YES"
+    echo "PartitionName=gpu Nodes=n1,n2"
+    echo "PartitionName=short Nodes=n1,n2 MaxTime=1"
+    for node in "${!nodes[@]}"; do
+        echo "NodeName=$node NodeAddr=127.0.0.1 NodeHostname=$host Port=$((++port)) ${nodes[$node]}"
+        [[ $node == n? ]] || echo "PartitionName=$node Nodes=$node"
     done
-    echo "PartitionName=main Nodes=ALL Default=YES"
-    echo "PartitionName=gpu Nodes=ALL"
-    echo "PartitionName=short Nodes=ALL MaxTime=1"
+}
+
+link_wrappers() {
+    local kind command
+    for kind in mem-per-cpu chatty clusters invalid-account; do
+        mkdir -p "$root/wrappers/$kind"
+        for command in sbatch squeue scancel scontrol; do
+            ln -s "$(realpath "$(dirname "$0")")/slurm-wrapper.sh" "$root/wrappers/$kind/$command"
+        done
+    done
 }
 
 start() {
@@ -71,20 +92,20 @@ start() {
     export SLURM_CONF=$root/slurm.conf
     trap stop EXIT
     chmod 755 "$root"
-    mkdir "$root"/{controller,n1,n2}
+    (cd "$root" && mkdir controller "${!nodes[@]}")
+    link_wrappers
     configure >"$SLURM_CONF"
     # SLURM wants a device file for each GPU, and never opens it without cgroups.
-    printf 'Name=gpu File=%s\n' /dev/null /dev/zero >"$root/gres.conf"
+    printf 'NodeName=n[1-2] Name=gpu File=%s\n' /dev/null /dev/zero >"$root/gres.conf"
     mungekey --create --keyfile="$root/munge.key"
     {
         munged --socket="$root/munge.socket" --key-file="$root/munge.key" \
             --seed-file="$root/munge.seed" --pid-file="$root/munge.pid" --log-file="$root/munge.log"
         slurmctld -c -i
-        slurmd -N n1
-        slurmd -N n2
+        for node in "${!nodes[@]}"; do slurmd -N "$node"; done
     } >&2
     for ((tries = 0; tries < 600; tries++)); do
-        if [ "$(sinfo --noheader --partition=main --format='%t %D')" = "idle 2" ]; then
+        if [ "$(sinfo --noheader --format=%t | sort -u)" = idle ]; then
             trap - EXIT
             echo "export SLURM_CONF=$SLURM_CONF"
             return
@@ -107,7 +128,7 @@ stop() {
         xargs scancel <<<"$jobs" || true
         sleep 0.2
     done
-    for daemon in n1 n2 controller munge; do
+    for daemon in "${!nodes[@]}" controller munge; do
         pid=$(cat "$root/$daemon.pid" 2>/dev/null) && kill "$pid" 2>/dev/null || continue
         for ((tries = 0; tries < 100; tries++)); do
             grep -qs '^State:.[^Z]' "/proc/$pid/status" || break
