@@ -15,9 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from parsl import join_app
-
 import launch
+from campaign.engine.tasks import stage_task
 from campaign.stages.argv import evaluate_argv, solve_argv, stage_bonds, train_argv
 from solvers.datasets.instances import given_instances
 from solvers.methods import choose
@@ -67,7 +66,7 @@ def solve(
         )
         return _job(argv, path, ranks=ranks or ranks_per_instance or 1)
 
-    return _after(job, lambda: path, *([] if inputs is None else [inputs]))
+    return _stage(path, job, lambda: path, *([] if inputs is None else [inputs]))
 
 
 def train(
@@ -85,7 +84,7 @@ def train(
         argv = train_argv(spec, list(map(_absolute, files)), start and _absolute(start), path)
         return _job(argv, path, ranks=ranks, kind="training")
 
-    return _after(job, lambda: path, init, *_listed(data))
+    return _stage(path, job, lambda: path, init, *_listed(data))
 
 
 def evaluate(model: File, data: File | Sequence[File], *, out: Out) -> Future[list[dict[str, Any]]]:
@@ -96,7 +95,7 @@ def evaluate(model: File, data: File | Sequence[File], *, out: Out) -> Future[li
         argv = evaluate_argv([_absolute(trained)], list(map(_absolute, files)), path, points=0)
         return _job(argv, path, kind="training")
 
-    return _after(job, lambda: json.loads(path.read_bytes()), model, *_listed(data))
+    return _stage(path, job, lambda: json.loads(path.read_bytes()), model, *_listed(data))
 
 
 def command(argv: Sequence[Any], *, log: Out, ranks: int = 1) -> Future[Path]:
@@ -106,25 +105,14 @@ def command(argv: Sequence[Any], *, log: Out, ranks: int = 1) -> Future[Path]:
     def job(*words: Any) -> launch.Job:
         return launch.Job(path.stem, list(map(str, words)), path, ranks, cwd=folder)
 
-    return _after(job, lambda: path, *argv)
+    return _stage(path, job, lambda: path, *argv)
 
 
-@join_app
-def _after(job: Callable[..., launch.Job], result: Callable[[], Any], *files: Any) -> Future[Any]:
-    """Parsl calls this once the futures among `files` are done, with their values."""
-    outcome: Future[Any] = Future()
-
-    def pass_on(ended: Future[launch.Result]) -> None:
-        try:
-            ended.result()
-            outcome.set_result(result())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    planned = job(*files)
-    planned.log.parent.mkdir(parents=True, exist_ok=True)
-    launch.current().submit(planned).add_done_callback(pass_on)
-    return outcome
+def _stage(
+    path: Path, job: Callable[..., launch.Job], result: Callable[[], Any], *files: Any
+) -> Future[Any]:
+    """Parsl calls `job` once the futures among `files` are done, with their values."""
+    return stage_task(launch.current(), path.name, files, lambda *got: [[job(*got)]], result)
 
 
 def _job(argv: list[str], out: Path, **fields: Any) -> launch.Job:

@@ -10,23 +10,27 @@ import os
 import shutil
 import socket
 import sys
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from campaign.stages.base import Stage
 from campaign.store.directory import Record, RunDirectory
 from campaign.text import duration_text
-from launch import Job
+from launch import Event, Job
 
 _LINE_PERIOD = 20.0  # seconds between summaries in a log, where they cannot overwrite each other
 _TRUST = 10.0  # seconds of observed progress that weigh as much as the estimates
 
 
 class Display:
+    """Any thread may call it."""
+
     def __init__(self, directory: RunDirectory, cores: int) -> None:
         self._directory, self._cores = directory, cores
+        self._lock = threading.RLock()
         self._terminal = sys.stderr.isatty()
         self._begun: float | None = None
         self._refreshed, self._printed = 0.0, time.monotonic()
@@ -50,52 +54,61 @@ class Display:
         self._erase()
 
     def say(self, line: str) -> None:
-        self._erase()
-        with suppress(OSError):  # a closed terminal or pipe must not end a campaign
+        with self._lock, suppress(OSError):  # a closed terminal or pipe must not end a campaign
+            self._erase()
             print(line, file=sys.stderr, flush=True)
 
     def expect(self, stage: Stage, jobs: Sequence[Job]) -> None:
-        """Share what is left of a stage among its next jobs."""
+        """Share a stage among its jobs."""
         weights = [max(job.seconds * job.ranks, 1e-3) for job in jobs]
-        scale = (1 - self._share[stage.name]) / sum(weights)
-        for job, weight in zip(jobs, weights, strict=True):
-            self._jobs[job.name] = stage.name, job, weight * scale
+        total = sum(weights)
+        with self._lock:
+            for job, weight in zip(jobs, weights, strict=True):
+                self._jobs[job.name] = stage.name, job, weight / total
 
-    def job_event(self, name: str, kind: str, detail: str) -> None:
-        if name not in self._jobs:
-            return
-        if kind == "started":
-            self._begun = self._begun or time.monotonic()
-            self._running.add(name)
-        else:
-            self._running.discard(name)
-            self.say(f"{name}: {kind}: {detail}" if detail else f"{name}: {kind}")
+    def event(self, event: Event) -> None:
+        with self._lock:
+            if event.job is None:
+                self.say(event.detail)
+            elif event.kind == "started":
+                self._begun = self._begun or time.monotonic()
+                self._running.update({event.job.name} & self._jobs.keys())
+            else:
+                self._running.discard(event.job.name)
+                self.say(f"{event.job.name}: {event.kind}: {event.detail}")
 
-    def job_ended(self, stage: Stage, job: Job) -> None:
-        _, _, share = self._jobs.pop(job.name)
-        self._running.discard(job.name)
-        self._share[stage.name] += share
-        cost = share * self._cost.get(stage.name, 0.0)
-        self._left -= cost
-        self._spent += cost * (1 - self._inherited.pop(job.name, 0.0))
+    def job_ended(self, job: Job) -> None:
+        with self._lock:
+            stage, _, share = self._jobs.pop(job.name)
+            self._running.discard(job.name)
+            self._share[stage] += share
+            cost = share * self._cost.get(stage, 0.0)
+            self._left -= cost
+            self._spent += cost * (1 - self._inherited.pop(job.name, 0.0))
 
     def finished(self, stage: Stage, record: Record) -> None:
-        self._finished += 1
-        self._drop([stage.name])
         ranks = f" on {record.ranks} ranks" if record.ranks > 1 else ""
         took = f"{duration_text(record.core_seconds)} of core time{ranks}"
-        self.say(f"[{self._finished}/{self._total}] {stage.name}: finished, {took}")
+        with self._lock:
+            self._finished += 1
+            self.say(f"[{self._finished}/{self._total}] {stage.name}: finished, {took}")
 
-    def failed(self, stage: Stage, record: Record, blocked: Iterable[str]) -> None:
-        self._drop([stage.name, *blocked])
+    def failed(self, stage: Stage, record: Record) -> None:
+        self.drop(stage)
         self.say(f"{stage.name}: FAILED: {record.cause}")
+
+    def drop(self, stage: Stage) -> None:
+        """Expect no more of a stage."""
+        with self._lock:
+            self._left -= self._cost.pop(stage.name, 0.0) * (1 - self._share[stage.name])
 
     def refresh(self) -> None:
         now = time.monotonic()
         if now - self._refreshed < 1.0:
             return
         self._refreshed = now
-        fractions, left = self._measure(now)
+        with self._lock:
+            fractions, left = self._measure(now)
         live = {"host": socket.gethostname(), "pid": os.getpid(), "running": fractions}
         with suppress(OSError):  # on a full disk, the jobs' own errors say more
             draft = self._directory.live.with_suffix(".part")
@@ -127,10 +140,6 @@ class Display:
         busy = min(self._cores, max(len(self._cost), len(self._jobs), 1))
         pace = (max(spent, 0.0) + _TRUST * busy) / (elapsed + _TRUST)
         return fractions, max(left, 0.0) / pace
-
-    def _drop(self, names: Iterable[str]) -> None:
-        for name in names:
-            self._left -= self._cost.pop(name, 0.0) * (1 - self._share[name])
 
     def _erase(self, replacement: str = "") -> None:
         if self._terminal:

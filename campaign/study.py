@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from campaign import scripts
+from campaign import invocation
 from campaign.arguments import command_word, datasets_in, locate, models_in, plugin, rows_in
 from campaign.checks import check_count, check_name
+from campaign.stages.app import App
 from campaign.stages.base import Stage, Tags
 from campaign.stages.command import Command, Demand, Output
 from campaign.stages.datasets import Existing, Solved
@@ -42,10 +43,10 @@ class Campaign:
     <evaluation 'to-100'>
     """
 
-    def __init__(self, name: str, seed: int = 0) -> None:
+    def __init__(self, name: str, seed: int = 0, scale: str | None = None) -> None:
         check_name(name, "campaign")
         self.name, self.seed = name, check_count("the seed", seed, least=0)
-        self.scale = scripts.chosen_scale()
+        self.scale = invocation.chosen_scale(scale)
         self.stages: list[Stage] = []
         """In the order of the script, so each comes after those that it needs."""
         self.sections: list[Callable[[Run, Page], None]] = []
@@ -213,9 +214,7 @@ class Campaign:
         many seconds without output.
         """
         with _about(name):
-            for what, words in (("argv", argv), ("inputs", inputs), ("outputs", outputs)):
-                if not isinstance(words, list | tuple):
-                    raise QuenchedError(f"{what} must be a list, not {words!r}")
+            _check_lists(argv=argv, inputs=inputs, outputs=outputs)
             made = [os.fspath(output) for output in outputs]
             words = [word if word in made else command_word(word, self.home) for word in argv]
             files: list[Path | Output] = []
@@ -229,6 +228,27 @@ class Campaign:
                     )
             demand = Demand(ranks, seconds, memory, stall)
             return self._add(Command(name, words, files, after, made, demand, tags))
+
+    def app(
+        self,
+        name: str,
+        app: Any,
+        *,
+        inputs: Sequence[Any] = (),
+        outputs: Sequence[str] = (),
+        tags: Tags | None = None,
+        **keywords: Any,
+    ) -> App:
+        """Call a Parsl app of your own as ``app(inputs=[...], outputs=[...], **keywords)``.
+
+        It gets a Parsl File for each stage or file in `inputs`, and for each of the `outputs` that
+        it must write in ``commands/NAME``. Its source and `keywords` are part of the identity.
+        """
+        with _about(name):
+            _check_lists(inputs=inputs, outputs=outputs)
+            words = [command_word(source, self.home) for source in inputs]
+            files = [locate(word, self.home) if isinstance(word, str) else word for word in words]
+            return self._add(App(name, app, files, list(map(os.fspath, outputs)), keywords, tags))
 
     def section(self, draw: Callable[[Run, Page], None]) -> Callable[[Run, Page], None]:
         """Add ``draw(run, page)``'s figures, tables and claims to the report. Also a decorator."""
@@ -249,14 +269,14 @@ class Campaign:
         """
         from campaign.engine.execution import execute
 
-        scripts.hand_over(self)
+        invocation.hand_over(self)
         return execute(self, site, out, only, config)
 
     def main(self) -> None:
         """Run this campaign with the flags of ``quenched run`` taken from the command line."""
         from campaign.terminal import run_campaign
 
-        scripts.hand_over(self)
+        invocation.hand_over(self)
         run_campaign(self)
 
     def _model(
@@ -292,6 +312,12 @@ class Campaign:
         self._named[stage.name.casefold()] = stage
         self.stages.append(stage)
         return stage
+
+
+def _check_lists(**given: Any) -> None:
+    for what, words in given.items():
+        if not isinstance(words, list | tuple):
+            raise QuenchedError(f"{what} must be a list, not {words!r}")
 
 
 @contextmanager

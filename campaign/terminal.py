@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from campaign import invocation
 from solvers.runtime.exits import plain_errors
 
 if TYPE_CHECKING:
@@ -14,7 +15,10 @@ if TYPE_CHECKING:
     from campaign.study import Campaign
 
 SiteFlag = Annotated[str, typer.Option(metavar="NAME|FILE", help="Where the stages run.")]
-ScaleFlag = Annotated[str, typer.Option(metavar="smoke|workstation|paper", help="The run's size.")]
+ScaleFlag = Annotated[
+    str | None,
+    typer.Option(metavar="smoke|workstation|paper", help="The run's size.  [default: workstation]"),
+]
 OutFlag = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run directory.  [default: runs/NAME]")
 ]
@@ -31,16 +35,15 @@ _MOST_PRINTED_SCORES = 40
 
 def run_campaign(study: "Campaign") -> None:
     """``quenched run``, for a script that was started with Python and has built its campaign."""
-    from campaign import scripts
 
     def command(
         site: SiteFlag = "local",
-        scale: ScaleFlag = "workstation",
+        scale: ScaleFlag = None,
         out: OutFlag = None,
         dry_run: DryRunFlag = False,
         only: OnlyFlag = None,
     ) -> None:
-        scripts.check_scale(scale)
+        invocation.check_scale(scale, study.scale)
         carry_out(study, site, out, dry_run, only or [])
 
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

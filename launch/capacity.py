@@ -3,80 +3,67 @@
 import math
 import os
 import time
-from dataclasses import dataclass
-from functools import cached_property, reduce
 
 import site_configs
-from launch import machine, slurm
-from launch.batch import batch_script
+from launch import machine
 from launch.job import Job, LaunchError
-from launch.packing import Claim, Room
+from launch.process.command_line import assigns_gpus
+from launch.sizes import BlockShape, Claim, Hardware
+from launch.slurm import commands
+from launch.slurm.nodes import allocated_nodes, smallest_node
+from launch.slurm.script import batch_script
 from site_configs import KINDS, Kind, Resources, Site
 from site_configs.units import show_duration, show_memory
 
 _GET_MPI = "install quenched with `make setup`, which brings MPI, parallel HDF5 and Horovod"
+_MEMORY_PER_CORE = 2**31  # assumed where SLURM does not know a node's memory; few have less
 
 
-@dataclass(frozen=True)
-class Shape:
-    """The blocks of one pool. Names of nodes are empty where they are not known beforehand."""
-
-    name: str
-    resources: Resources
-    nodes: tuple[tuple[str, Room], ...]
-    seconds: float = math.inf
-    """Of a block, until its jobs are told to checkpoint."""
-    margin: float = 0
-    """From then until the block ends."""
-    assumed: bool = False
-
-    @cached_property
-    def node(self) -> Room:
-        """What every node has."""
-        return reduce(Room.__and__, (room for _, room in self.nodes))
-
-
-def _limited(room: Room, resources: Resources) -> Room:
-    return Room(
-        resources.cores_per_node or room.cores,
-        resources.memory_per_node or room.memory,
-        resources.gpus_per_node or room.gpus,
-    )
+def _limited(node: Hardware, resources: Resources) -> Hardware:
+    cores = resources.cores_per_node or node.cores
+    memory = resources.memory_per_node or node.memory or cores * _MEMORY_PER_CORE
+    if resources.memory_per_cpu:
+        memory = cores * resources.memory_per_cpu
+    return Hardware(cores, memory, resources.gpus_per_node or node.gpus)
 
 
 def _margin(site: Site, seconds: float) -> float:
     return min(site.checkpoint_time, seconds / 4)
 
 
-def _batch_shape(site: Site, name: str, resources: Resources) -> Shape:
-    node, assumed = Room(1, 1), False
-    if not (resources.cores_per_node and resources.memory_per_node):
+def _batch_shape(site: Site, name: str, resources: Resources) -> BlockShape:
+    node, assumed, resources = Hardware(1, 1), False, resources.with_defaults(os.environ)
+    if not (resources.cores_per_node and (resources.memory_per_node or resources.memory_per_cpu)):
         try:
-            node = slurm.smallest_node(resources.partition)
-        except slurm.SlurmMissing:
+            node = smallest_node(resources.partition, resources.cluster)
+        except commands.SlurmMissing:
             node, assumed = machine.this_machine(), True  # a dry run on a laptop
+        if not node.memory:
+            resources = resources.model_copy(update={"request_memory": False})
         share = min(1, (resources.cores_per_node or node.cores) / node.cores)
-        node = Room(node.cores, int(node.memory * share))
+        # More cores than the node's memory can serve would be refused.
+        served = node.memory // (resources.memory_per_cpu or 1) or node.cores
+        node = Hardware(min(node.cores, served), int(node.memory * share))
     walltime = 60 * math.ceil(resources.walltime / 60)  # as SLURM rounds it
     margin = _margin(site, walltime)
-    nodes = (("", _limited(node, resources)),) * resources.nodes_per_block
-    return Shape(name, resources, nodes, walltime - margin, margin, assumed)
+    hosts = (("", _limited(node, resources)),) * resources.nodes_per_block
+    return BlockShape(name, resources, hosts, walltime - margin, margin, assumed)
 
 
-def _shapes(site: Site) -> dict[Kind, Shape]:
+def _shapes(site: Site) -> dict[Kind, BlockShape]:
     if site.scheduler == "slurm":
         per_job = {"threads_per_rank", "environment"}
         if site.solver.model_dump(exclude=per_job) == site.training.model_dump(exclude=per_job):
             return dict.fromkeys(KINDS, _batch_shape(site, "all", site.solver))
         return {kind: _batch_shape(site, kind, site.resources(kind)) for kind in KINDS}
     if site.scheduler == "local":
-        rooms, seconds = {"": machine.this_machine()}, math.inf
+        held, seconds = {"": machine.this_machine()}, math.inf
     else:
-        rooms = slurm.allocated_nodes()
-        seconds = slurm.job_info(os.environ["SLURM_JOB_ID"]).seconds_left
-    nodes = tuple((name, _limited(room, site.training)) for name, room in rooms.items())
+        held = allocated_nodes()
+        seconds = commands.job_info(os.environ["SLURM_JOB_ID"]).seconds_left
+    hosts = tuple((name, _limited(node, site.training)) for name, node in held.items())
     margin = _margin(site, seconds)
-    return dict.fromkeys(KINDS, Shape("all", site.solver, nodes, seconds - margin, margin))
+    return dict.fromkeys(KINDS, BlockShape("all", site.solver, hosts, seconds - margin, margin))
 
 
 def _count(number: int, noun: str) -> str:
@@ -95,8 +82,9 @@ class Capacity:
         self.shapes = _shapes(site)
         self.pools = {shape.name: shape for shape in self.shapes.values()}
         # On a cluster, the set-up lines may be what puts mpiexec on PATH.
-        self.mpiexec = machine.find_mpiexec() or ("mpiexec" if site.solver.setup else None)
-        self._launches = site.launcher == "srun" or self.mpiexec is not None
+        self._launches = site.launcher == "srun" or bool(
+            site.solver.setup or machine.find_mpiexec()
+        )
         self.mpi = self._launches and machine.installed("mpi4py")
         """Whether quenched's own commands can run on several ranks."""
         self._horovod = machine.installed("horovod")
@@ -107,7 +95,7 @@ class Capacity:
     def cores(self, kind: Kind = "solver") -> int:
         """Cores of all blocks together."""
         shape = self.shapes[kind]
-        return shape.resources.max_blocks * sum(room.cores for _, room in shape.nodes)
+        return shape.resources.max_blocks * shape.cores
 
     def seconds(self, kind: Kind = "solver") -> float:
         """The longest that a job runs before it has to checkpoint."""
@@ -115,20 +103,21 @@ class Capacity:
 
     def ranks_per_node(self, kind: Kind = "solver") -> int:
         """The most ranks of one of quenched's own commands on one node."""
-        if not self.mpi or (kind == "training" and not self._horovod):
-            return 1
-        return max(1, self._slots(kind, self.threads(kind)))
+        return max(1, self._slots(kind, self.threads(kind))) if self._parallel(kind) else 1
 
     def widest(self, kind: Kind = "solver") -> int:
         """The most ranks of one of quenched's own commands."""
-        if not self.mpi or (kind == "training" and not self._horovod):
-            return 1
-        return self.ranks_per_node(kind) * len(self.shapes[kind].nodes)
+        return (
+            self.ranks_per_node(kind) * len(self.shapes[kind].nodes) if self._parallel(kind) else 1
+        )
 
     def memory(self, kind: Kind = "solver", ranks: int = 1) -> int:
         """The most bytes that a job of this many ranks can have."""
         shape = self.shapes[kind]
         return shape.node.memory // math.ceil(ranks / len(shape.nodes)) * ranks
+
+    def _parallel(self, kind: Kind) -> bool:
+        return self.mpi and (kind != "training" or self._horovod)
 
     def _slots(self, kind: Kind, threads: int) -> int:
         node = self.shapes[kind].node
@@ -148,16 +137,17 @@ class Capacity:
             raise LaunchError(f"{job.name} needs {job.ranks} ranks but has no mpiexec: {_GET_MPI}")
         gpus = shape.node.gpus if job.kind == "training" else 0
 
-        def room(ranks: int, nodes: int) -> Room:
-            taken = ranks if gpus else 0
-            if nodes > 1 and self.site.launcher == "mpiexec":
-                taken = max(taken, gpus)  # mpiexec gives all nodes one list of GPUs
-            return Room(ranks * threads, math.ceil(job.memory * ranks / job.ranks), taken)
+        def share(ranks: int, count: int) -> Hardware:
+            # srun gives a step equally many GPUs on every node, and we give it the same ones.
+            taken = math.ceil(job.ranks / count) if gpus else 0
+            if count > 1 and assigns_gpus(self.site):
+                taken = max(taken, gpus)
+            return Hardware(ranks * threads, math.ceil(job.memory * ranks / job.ranks), taken)
 
-        for nodes in counts:
-            if shape.node.holds(room(math.ceil(job.ranks / nodes), nodes)):
-                ranks = tuple(len(range(node, job.ranks, nodes)) for node in range(nodes))
-                return Claim(ranks, tuple(room(count, nodes) for count in ranks), threads)
+        for count in counts:
+            if shape.node.holds(share(math.ceil(job.ranks / count), count)):
+                ranks = tuple(len(range(node, job.ranks, count)) for node in range(count))
+                return Claim(ranks, tuple(share(own, count) for own in ranks), threads)
         raise LaunchError(self._why_not(job, threads))
 
     def check(self, job: Job) -> None:

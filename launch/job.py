@@ -17,6 +17,9 @@ CHECKPOINTED = 75
 FINAL_CODES = (2, 3)
 """Exit codes for bad input and for rows that did not converge: a retry would end the same way."""
 
+Ending = Literal["done", "interrupted", "failed", "stalled", "out of memory", "disk full"]
+"""An interrupted attempt is not at fault: it lost its nodes, or was asked to stop."""
+
 
 class LaunchError(SiteError):
     """A job that the site cannot run. The message is one line, for the user."""
@@ -37,7 +40,7 @@ class Job:
     seconds: float = 0
     """Expected wall time, or 0 if unknown. It guides the packing and limits nothing."""
     progress: Path | None = None
-    """Passed as $QUENCHED_PROGRESS. The job has stalled when neither this nor its log changes."""
+    """Passed as $QUENCHED_PROGRESS. A job has stalled when this, or else its log, stands still."""
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: Path | None = None
     threads: int | None = None
@@ -47,6 +50,10 @@ class Job:
     stall: float | None = None
     """Seconds of silence that end the job. With `progress`, the default is the site's."""
     retries: int | None = None
+    priority: float = 0
+    """Among waiting jobs of one width, the highest starts first."""
+    batchable: bool = False
+    """Whether it is a `quenched` command that may share a process with other short ones."""
 
     def __post_init__(self) -> None:
         if isinstance(self.argv, str) or not self.argv:
@@ -80,13 +87,13 @@ class Event:
 
 
 class JobFailed(LaunchError):
-    """A job that failed for good."""
+    """A job that did not succeed. `code` is that of the rank which failed first, if one did."""
 
     exit_code = 1
 
-    def __init__(self, name: str, cause: str, log: Path, code: int | None) -> None:
-        super().__init__(name, cause, log, code)
-        self.name, self.cause, self.log, self.code = name, cause, log, code
+    def __init__(self, name: str, cause: str, log: Path, code: int | None, ending: Ending) -> None:
+        super().__init__(name, cause, log, code, ending)
+        self.name, self.cause, self.log, self.code, self.ending = name, cause, log, code, ending
 
     def __str__(self) -> str:
         return f"{self.name} failed: {self.cause} (log: {self.log})"

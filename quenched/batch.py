@@ -9,17 +9,13 @@ import sys
 import time
 from pathlib import Path
 
-from campaign.engine.batch import receipt
 from launch import QUENCHED
 from quenched.cli import main
 from solvers.runtime.signals import Interrupted, stop_requested
 
 
 def _run(plan: Path) -> None:
-    finished = receipt(plan)
     for name, log, folder, argv in json.loads(plan.read_text()):
-        if name in finished:
-            continue
         if stop_requested():
             raise SystemExit(Interrupted.exit_code)
         Path(log).parent.mkdir(parents=True, exist_ok=True)

@@ -177,7 +177,7 @@ def _report(checks: Sequence[_Check], mpi: bool) -> bool:
             print(f"ok       {check.title}: {check.run()}", flush=True)
         except (JobFailed, _Unwell) as error:
             cause = f"{error.cause} (log: {error.log})" if isinstance(error, JobFailed) else error
-            fix = _HANG if str(cause).startswith("stalled") else check.fix
+            fix = _HANG if getattr(error, "ending", "") == "stalled" else check.fix
             print(f"FAILED   {check.title}: {cause}\n         fix: {fix}", flush=True)
             healthy = False
             # The later checks would repeat the same fault under a misleading name.

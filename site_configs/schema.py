@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -46,6 +47,7 @@ def _as_lines(value: object) -> object:
 
 Count = Annotated[int, Field(strict=True, ge=1)]
 Number = Annotated[int, Field(strict=True, ge=0)]
+Port = Annotated[int, Field(strict=True, ge=1024, le=65535)]
 Duration = Annotated[float, Field(gt=0), BeforeValidator(parse_duration)]
 Memory = Annotated[int, Field(ge=MEGABYTE), BeforeValidator(parse_memory)]
 # These land in #SBATCH lines, which have no reliable way to quote a space or a line break.
@@ -70,16 +72,53 @@ class Resources(_Table):
     partition: Word | None = None
     qos: Word | None = None
     constraint: Word | None = None
+    reservation: Word | None = None
+    cluster: Word | None = None
     walltime: Duration = 3600.0
     nodes_per_block: Count = 1
     max_blocks: Count = 1
     cores_per_node: Count | None = None
     memory_per_node: Memory | None = None
+    memory_per_cpu: Memory | None = None
+    request_memory: Annotated[bool, Field(strict=True)] = True
     gpus_per_node: Number = 0
     threads_per_rank: Count = 1
     sbatch_options: Annotated[tuple[Option, ...], BeforeValidator(_as_lines)] = ()
     setup: Annotated[tuple[Text, ...], BeforeValidator(_as_lines)] = ()
     environment: dict[Variable, Text] = {}
+
+    def with_defaults(self, environment: Mapping[str, str]) -> "Resources":
+        """With SLURM's variables for the keys that are not set, and keys for `sbatch_options`.
+
+        An option that stands for a key also has to size the blocks, and to find their jobs.
+        """
+        fields = self.model_dump(include=set(_VARIABLES), exclude_none=True)
+        for key, variable in _VARIABLES.items():
+            if environment.get(variable):
+                fields.setdefault(key, environment[variable])
+        for option in self.sbatch_options:
+            if given := re.fullmatch(r"(--[\w-]+|-\w)[= ]*(\S+) *", option):
+                flag, value = given.groups()
+                if flag in _OPTIONS:
+                    fields[_OPTIONS[flag]] = value + "M" * ("mem" in flag and value.isdigit())
+                if flag in ("--mem", "--mem-per-cpu", "--mem-per-gpu"):
+                    fields["request_memory"] = False
+        try:
+            checked = Resources(**fields)
+        except ValidationError as error:
+            raise SiteError(f"sbatch_options or SBATCH_*: {_describe(error, {})}") from None
+        return self.model_copy(update={key: getattr(checked, key) for key in fields})
+
+
+_VARIABLES = {
+    key: f"SBATCH_{key.upper()}"
+    for key in ("account", "partition", "qos", "constraint", "reservation")
+} | {"cluster": "SLURM_CLUSTERS"}
+_OPTIONS = {
+    **dict.fromkeys(("--partition", "-p"), "partition"),
+    **dict.fromkeys(("--clusters", "--cluster", "-M"), "cluster"),
+    "--mem-per-cpu": "memory_per_cpu",
+}
 
 
 class Site(_Table):
@@ -93,6 +132,8 @@ class Site(_Table):
     placement: Literal["pack", "spread"] = "pack"
     interface: Word | None = None
     address: Word | None = None
+    ports: tuple[Port, Port] = (54000, 55000)
+    monitoring: Annotated[bool, Field(strict=True)] = False
     requires: Annotated[tuple[Variable, ...], BeforeValidator(_as_lines)] = ()
     parsl_config: Path | None = None
     numba_cache: Path | None = None
@@ -112,11 +153,15 @@ class Site(_Table):
     def _consistent(self) -> Self:
         if self.interface and self.address:
             raise ValueError("give interface or address, not both")
+        if self.ports[0] > self.ports[1]:
+            raise ValueError("ports must be [first, last], with the lower one first")
         if self.scheduler == "local" and self.launcher == "srun" and not self.parsl_config:
             raise ValueError('launcher = "srun" needs scheduler = "slurm" or "allocation"')
         for resources in (self.solver, self.training):
             if resources.threads_per_rank > (resources.cores_per_node or float("inf")):
                 raise ValueError("threads_per_rank is more than cores_per_node")
+            if resources.memory_per_node and resources.memory_per_cpu:
+                raise ValueError("give memory_per_node or memory_per_cpu, not both")
             unused = sorted(resources.model_fields_set & _BATCH_KEYS)
             if unused and self.scheduler != "slurm":
                 raise ValueError(f'{", ".join(unused)} only applies with scheduler = "slurm"')
@@ -132,6 +177,10 @@ _BATCH_KEYS = {
     "partition",
     "qos",
     "constraint",
+    "reservation",
+    "cluster",
+    "memory_per_cpu",
+    "request_memory",
     "walltime",
     "nodes_per_block",
     "max_blocks",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from campaign.display import Display
 from campaign.engine import plan
-from campaign.engine.runner import Runner
+from campaign.engine.runner import run_stages
 from campaign.results import Run
 from campaign.stages.base import Setting, Stage
 from campaign.store import reuse
@@ -20,7 +20,7 @@ from launch import Launcher
 from site_configs.units import show_memory
 from solvers.runtime import mpi
 from solvers.runtime.errors import QuenchedError
-from solvers.runtime.files import locked
+from solvers.runtime.files import Locked, locked
 
 if TYPE_CHECKING:
     from campaign.study import Campaign
@@ -83,9 +83,7 @@ def _only_driver(directory: RunDirectory) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(directory.manifest_path))
-        except QuenchedError as error:
-            if "another running job" not in str(error):
-                raise
+        except Locked:
             raise QuenchedError(
                 f"another driver is running in {directory.root}: "
                 "watch it with `quenched status`, or stop it first"
@@ -96,11 +94,9 @@ def _only_driver(directory: RunDirectory) -> Iterator[None]:
 def _run_stages(
     study: Campaign, chosen: list[Stage], setting: Setting, display: Display, config: Any
 ) -> None:
-    directory, runner = setting.directory, Runner(setting, display)
+    directory = setting.directory
     # Entering waits for the jobs of a killed driver to end, so files are safe to move after it.
-    with Launcher(
-        setting.capacity, directory.root / ".launch", config, runner.on_event
-    ) as launcher:
+    with Launcher(setting.capacity, directory.root / ".launch", config, display.event) as launcher:
         names = {stage.name for stage in chosen}
         remaining = reuse.reconcile(study.stages, names, directory, display.say)
         display.say(
@@ -109,7 +105,7 @@ def _run_stages(
         display.say(setting.capacity.describe())
         display.begin(remaining, len(chosen))
         drawn = any(stage.kind == "training" for stage in chosen)
-        runner.run(remaining, launcher, _load_plotting if drawn else lambda: None)
+        run_stages(remaining, setting, launcher, display, _load_plotting if drawn else lambda: None)
 
 
 def _load_plotting() -> None:

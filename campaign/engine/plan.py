@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from campaign import scripts
+from campaign import invocation
 from campaign.stages.base import Phases, Setting, Stage
 from campaign.store.directory import RunDirectory
 from launch import Capacity, LaunchError
@@ -23,7 +23,7 @@ _PACKAGES = ("campaign", "launch", "quenched", "site_configs", "solvers", "train
 def setting_for(study: Campaign, site: Any, out: str | os.PathLike[str] | None) -> Setting:
     if not study.stages:
         raise QuenchedError(f"the campaign {study.name} has no stages")
-    suffix = "" if study.scale == scripts.DEFAULT_SCALE else f"-{study.scale}"
+    suffix = "" if study.scale == invocation.DEFAULT_SCALE else f"-{study.scale}"
     directory = RunDirectory(Path("runs", study.name + suffix) if out is None else out)
     directory.check_usable()
     _check_sources(study.stages, directory)
@@ -83,7 +83,7 @@ def manifest(study: Campaign, setting: Setting) -> dict[str, Any]:
         "seed": study.seed,
         "scale": study.scale,
         "site": setting.capacity.site.name,
-        "recipe": scripts.recipe_name(study),
+        "recipe": invocation.recipe_name(study),
         "stages": stages,
     }
 
@@ -114,6 +114,6 @@ def _import_path(study: Campaign) -> dict[str, str]:
         for package in _PACKAGES
         for file in (f"{package}.py", f"{package}/__init__.py")
     )
-    if not hides_ours and not scripts.recipe_name(study):
+    if not hides_ours and not invocation.recipe_name(study):
         entries.append(str(study.home))
     return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, entries))} if entries else {}

@@ -6,6 +6,7 @@ import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -122,6 +123,10 @@ class Stage(ABC):
     @abstractmethod
     def phases(self, setting: Setting) -> Phases:
         """The jobs that remain, fitted to the site. Changes nothing on disk."""
+
+    def own_tasks(self, directory: RunDirectory) -> list[Future[Any]]:
+        """Submit to Parsl what a stage without jobs does in their place."""
+        return []
 
     def conclude(self, directory: RunDirectory) -> None:  # noqa: B027 (most need nothing)
         """Put the outputs in place once all jobs have succeeded."""

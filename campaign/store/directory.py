@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -112,6 +113,15 @@ class RunDirectory:
 
     def save(self, name: str, record: Record) -> None:
         write_json(self.record_path(name), vars(record))
+
+    def revalidate(self, outputs: list[str]) -> None:
+        """See what other nodes have written.
+
+        NFS remembers for up to a minute that a file was missing, unless its folder is opened.
+        """
+        for folder in (folder for output in outputs for folder in Path(output).parents[::-1]):
+            with suppress(OSError):
+                os.scandir(self.root / folder).close()
 
     def stamps(self, outputs: list[str]) -> dict[str, list[Any]]:
         stamps = {}

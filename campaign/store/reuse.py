@@ -9,9 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from campaign.stages.base import Stage
 from campaign.store.directory import Record, RunDirectory, read_record, write_json
+
+if TYPE_CHECKING:
+    from campaign.stages.base import Stage
 
 Say = Callable[[str], None]
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from campaign.invocation import recipe_names
 from campaign.terminal import (
     DryRunFlag,
     OnlyFlag,
@@ -23,7 +24,7 @@ _Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory
 def run(
     target: Annotated[str, typer.Argument(metavar="RECIPE|SCRIPT.py", help="What to run.")],
     site: SiteFlag = "local",
-    scale: ScaleFlag = "workstation",
+    scale: ScaleFlag = None,
     out: OutFlag = None,
     dry_run: DryRunFlag = False,
     only: OnlyFlag = None,
@@ -60,9 +61,7 @@ def report(
 
     found = Run(directory)
     # A run directory may come from anyone, so the only code that it can name is our own.
-    recipe = (
-        found.manifest["recipe"] if found.manifest["recipe"] in scripts.recipe_names() else None
-    )
+    recipe = found.manifest["recipe"] if found.manifest["recipe"] in recipe_names() else None
     source = str(script) if script else recipe
     sections = scripts.load(source, found.scale).sections if source else None
     for problem in write_report(found, sections):

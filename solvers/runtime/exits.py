@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from solvers.runtime import mpi
 from solvers.runtime.errors import QuenchedError
+from solvers.runtime.progress import report_failure
 
 
 @contextmanager
@@ -24,6 +25,7 @@ def plain_errors() -> Iterator[None]:
             mpi.abort(comm, error)
         if not expected:
             raise
+        report_failure(error)
         if mpi.launched()[1] == 0:
             message = getattr(error, "format_message", error.__str__)()
             print(f"error: {message or type(error).__name__}", file=sys.stderr)

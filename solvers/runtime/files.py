@@ -18,6 +18,10 @@ _LOCK_PATIENCE_SECONDS = 3.0
 """The ranks of a job that was just killed take a moment to die."""
 
 
+class Locked(QuenchedError):
+    """A living process holds the file."""
+
+
 def sync(path: Path) -> None:
     """Force a file or a directory to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -86,7 +90,7 @@ def _claim(lock: Path, path: Path) -> IO[str]:
                 if time.monotonic() < deadline:
                     time.sleep(0.1)
                     continue
-                raise QuenchedError(f"another running job is writing {path}") from None
+                raise Locked(f"another running job is writing {path}") from None
             raise QuenchedError(
                 f"cannot lock {path}: {error.strerror}. Use a file system with POSIX locks"
             ) from None

@@ -6,16 +6,17 @@ import ctypes
 import os
 import platform
 import resource
-from pathlib import Path
 
 import psutil
+
+from solvers.runtime import cgroups
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def available(sharers: int = 1) -> int:
     """Bytes for one of `sharers` processes on this node, under every limit that applies."""
-    shared = [psutil.virtual_memory().available, *_cgroup_limits()]
+    shared = [psutil.virtual_memory().available, *cgroups.memory_limits()]
     if int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
         shared.append(int(os.environ["SLURM_MEM_PER_NODE"]) << 20)
     limits = [min(shared) // sharers]
@@ -43,18 +44,3 @@ def describe(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:.3g} PB"
-
-
-def _cgroup_limits() -> list[int]:
-    """The caps of containers and batch systems, in either version of Linux's control groups."""
-    membership = Path("/proc/self/cgroup")
-    limits = []
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controller, group = line.split(":", 2)
-        if controller in ("", "memory"):
-            name = "memory.limit_in_bytes" if controller else "memory.max"
-            for folder in (Path(group), *Path(group).parents):
-                file = Path(f"/sys/fs/cgroup/{controller}{folder}/{name}")
-                if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdigit():
-                    limits.append(int(text))
-    return limits

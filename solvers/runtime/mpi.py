@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from solvers.runtime.errors import QuenchedError
+from solvers.runtime.progress import report_failure
 
 Comm: TypeAlias = Any
 """An mpi4py communicator, or `Serial`."""
@@ -120,6 +121,7 @@ def on_root(comm: Comm, action: Callable[[], T]) -> T:
 def abort(comm: Comm, error: BaseException) -> NoReturn:
     """End the whole job from the one rank that saw `error`."""
     if isinstance(error, QuenchedError | OSError | MemoryError):
+        report_failure(error)
         print(f"error on rank {comm.rank}: {error}", file=sys.stderr, flush=True)
     else:
         traceback.print_exception(error)

@@ -20,6 +20,15 @@ def heartbeat() -> None:
             Path(os.environ[_FILE_VARIABLE]).touch()
 
 
+def report_failure(error: BaseException) -> None:
+    """Give the launcher an expected error's exit code and message, which MPI's would blur."""
+    if "QUENCHED_FAILURE" in os.environ:
+        message = getattr(error, "format_message", error.__str__)() or type(error).__name__
+        line = json.dumps([getattr(error, "exit_code", 1), " ".join(message.split())])
+        with suppress(OSError), open(os.environ["QUENCHED_FAILURE"], "a") as file:
+            print(line, file=file)
+
+
 class Progress:
     """Counts work done, for standard error and the JSON file named by ``QUENCHED_PROGRESS``.
 

@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from campaign import Run, plan, scripts
+from campaign import Run, invocation, scripts
+from campaign.engine import plan
 from launch import machine
 from solvers import Dataset
 from tests.support.campaigns import site, start, still_running, wait_for
@@ -61,14 +62,14 @@ def test_recipes_extrapolate(tmp_path, recipe, size):
     assert largest["r2"] >= 0.99
 
 
-@pytest.mark.parametrize("scale", scripts.SCALES)
+@pytest.mark.parametrize("scale", invocation.SCALES)
 @pytest.mark.parametrize("recipe", ["demo", "quickstart"])
 def test_without_mpi_every_job_has_one_rank(tmp_path, monkeypatch, recipe, scale):
     monkeypatch.setattr(machine, "installed", lambda name: False)
     study = scripts.load(recipe, scale)
     phases = plan.fit(study.stages, plan.setting_for(study, "local", tmp_path))
     assert {job.ranks for stage in phases.values() for phase in stage for job in phase} == {1}
-    assert (study.scale, scripts.recipe_name(study)) == (scale, recipe)
+    assert (study.scale, invocation.recipe_name(study)) == (scale, recipe)
 
 
 def test_own_distribution_and_network_on_two_ranks(tmp_path, two_cores):

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from launch import Capacity, Job, LaunchError, machine, slurm
-from launch.configs import driver_address
+from launch import Capacity, Job, LaunchError, machine
+from launch.slurm import commands
+from launch.slurm.provider import driver_address
 from site_configs import load
 from tests.support.launching import ROOT, write_site
 
@@ -37,8 +38,8 @@ def test_a_job_takes_the_fewest_nodes_that_hold_it(gpu_cluster):
     assert gpu_cluster.claim(job(ranks=112)).ranks == (112,)
     assert gpu_cluster.claim(job(ranks=113)).ranks == (57, 56)
     assert gpu_cluster.claim(job(ranks=2, memory=500 * GB)).ranks == (1, 1)
-    (room,) = gpu_cluster.claim(job(ranks=3, kind="training")).rooms
-    assert (room.cores, room.gpus) == (24, 3)
+    (share,) = gpu_cluster.claim(job(ranks=3, kind="training")).shares
+    assert (share.cores, share.gpus) == (24, 3)
 
 
 @pytest.mark.parametrize(
@@ -95,8 +96,7 @@ def test_the_driver_listens_on_the_sites_interface(tmp_path):
 
 
 def test_slurms_notations():
-    assert slurm.parse_cpus_per_node("72(x2),36") == [72, 72, 36]
-    left = map(slurm.parse_time_left, ["0:59", "1:00:01", "2-00:00:00", "UNLIMITED", "INVALID"])
+    left = map(commands.parse_time, ["0:59", "1:00:01", "2-00:00:00", "UNLIMITED", "INVALID"])
     assert list(left) == [59, 3601, 172800, math.inf, 0]
 
 

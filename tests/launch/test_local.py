@@ -11,7 +11,8 @@ import pytest
 from parsl.providers import LocalProvider
 
 import launch
-from launch import Job, JobFailed, JobStopped, Launcher, LaunchError, guardian
+from launch import Job, JobFailed, JobStopped, Launcher, LaunchError
+from launch.process import guardian
 from tests.support.launching import Idlers, driver, eventually, processes_of, write_site
 
 
@@ -203,7 +204,7 @@ def test_a_users_config_in_a_file_runs_the_jobs(tmp_path, idlers):
         for name in "abc":
             launcher.submit(idlers.job(name, "--seconds", 0.2))
     assert (len(idlers.entries("end")), idlers.peak()) == (3, 1)
-    assert "run_step" in (tmp_path / "mine" / "000" / "parsl.log").read_text()
+    assert "quenched-jobs" in (tmp_path / "mine" / "000" / "parsl.log").read_text()
 
     (tmp_path / "empty.py").touch()
     with pytest.raises(LaunchError, match="must define `config`"):

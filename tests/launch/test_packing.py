@@ -7,20 +7,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from launch import Job
-from launch.packing import Claim, Room
-from launch.waiting import Floor, Queue, Task
+from launch.scheduling.waiting import Occupancy, Queue, Task
+from launch.sizes import Claim, Hardware
 
-NODE = Room(cores=4, memory=100, gpus=2)
+NODE = Hardware(cores=4, memory=100, gpus=2)
 
 
 def task(cores=1, nodes=1, estimate=0, memory=0, gpus=0):
     job = Job("job", ["true"], "log", seconds=estimate)
-    return Task(job, Claim((cores,) * nodes, (Room(cores, memory, gpus),) * nodes), nodes * cores)
+    return Task(
+        job, Claim((cores,) * nodes, (Hardware(cores, memory, gpus),) * nodes), nodes * cores, None
+    )
 
 
 def play(arrivals, nodes=2):
     """Run (arrival, task, true duration) triples. Returns each task's start and its nodes."""
-    floor, queue = Floor([""] * nodes, dict.fromkeys(range(nodes), NODE), 0, math.inf), Queue()
+    block, queue = Occupancy([""] * nodes, dict.fromkeys(range(nodes), NODE), 0, math.inf), Queue()
     durations = {task: duration for _, task, duration in arrivals}
     events = [(time, order, queue.add, task) for order, (time, task, _) in enumerate(arrivals)]
     heapq.heapify(events)
@@ -30,10 +32,10 @@ def play(arrivals, nodes=2):
         while events and events[0][0] == now:
             _, _, action, subject = heapq.heappop(events)
             action(subject)
-        for started, _ in queue.schedule([floor], now):
-            starts[started] = now, floor.running[started].rooms
+        for started, _ in queue.schedule([block], now):
+            starts[started] = now, block.running[started].shares
             order = len(arrivals) + len(starts)
-            heapq.heappush(events, (now + durations[started], order, floor.release, started))
+            heapq.heappush(events, (now + durations[started], order, block.release, started))
     return starts
 
 
@@ -54,15 +56,15 @@ def test_every_job_runs_and_no_node_is_oversubscribed(arrivals):
     assert len(starts) == len(arrivals)
     for moment, _ in starts.values():
         for node in range(3):
-            rooms = [
+            shares = [
                 starts[job][1][node]
                 for _, job, duration in arrivals
                 if node in starts[job][1] and starts[job][0] <= moment < starts[job][0] + duration
             ]
-            assert sum(room.cores for room in rooms) <= 4
-            assert sum(room.memory for room in rooms) <= 100
-            assert sum(room.gpus for room in rooms) <= 2
-    assert all(tuple(rooms.values()) == job.claim.rooms for job, (_, rooms) in starts.items())
+            assert sum(share.cores for share in shares) <= 4
+            assert sum(share.memory for share in shares) <= 100
+            assert sum(share.gpus for share in shares) <= 2
+    assert all(tuple(shares.values()) == job.claim.shares for job, (_, shares) in starts.items())
 
 
 @given(st.lists(st.integers(0, 10), min_size=1, max_size=5), st.integers(1, 4), st.integers(1, 2))
@@ -96,17 +98,17 @@ def test_small_jobs_are_packed_so_that_a_whole_node_stays_free():
 
 
 def test_an_uneven_job_takes_its_larger_share_where_there_is_room():
-    uneven = Task(task().job, Claim((4, 3), (Room(4, 0), Room(3, 0))), 7)
-    start, rooms = play([(0, task(), 50), (1, uneven, 1)])[uneven]
-    assert (start, rooms[0].cores, rooms[1].cores) == (1, 3, 4)
+    uneven = Task(task().job, Claim((4, 3), (Hardware(4, 0), Hardware(3, 0))), 7, None)
+    start, shares = play([(0, task(), 50), (1, uneven, 1)])[uneven]
+    assert (start, shares[0].cores, shares[1].cores) == (1, 3, 4)
 
 
 def test_an_old_block_leaves_long_jobs_to_the_next():
-    floor = Floor([""], {0: NODE}, opened=0, closes=100)
-    assert floor.accepts(task(estimate=500), now=10)
-    assert not floor.accepts(task(estimate=30), now=80)
-    assert floor.accepts(task(estimate=10), now=80)
-    assert not floor.accepts(task(), now=100)
+    block = Occupancy([""], {0: NODE}, opened=0, closes=100)
+    assert block.accepts(task(estimate=500), now=10)
+    assert not block.accepts(task(estimate=30), now=80)
+    assert block.accepts(task(estimate=10), now=80)
+    assert not block.accepts(task(), now=100)
 
 
 def test_a_wide_block_fills_in_one_pass():

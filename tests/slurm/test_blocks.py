@@ -86,11 +86,11 @@ def test_jobs_of_any_width_share_one_block(tmp_path, idlers):
     mpi.result(), shown.result()
     assert printed(folder / "mpi.log", "world") == ["world 3"] * 3
     (line,) = printed(text.log, "seen")
-    assert line.startswith(f"seen yes 2 {tmp_path}/cache/") and line.endswith(folder.name)
+    assert line.startswith(f"seen yes 2 {tmp_path}/cache ") and line.endswith(folder.name)
     assert (folder / "blocks").exists() and not list(tmp_path.rglob("pwned"))
 
 
-def test_training_has_its_own_partition_and_a_gpu_for_each_rank(tmp_path):
+def test_training_has_its_own_partition_and_its_ranks_see_each_others_gpus(tmp_path):
     training = '[training]\npartition = "gpu"\ngpus_per_node = 2'
     site = loopback_site(tmp_path, nodes_per_block=1, tables=training)
     show = ["sh", "-c", 'echo "on $SLURM_JOB_PARTITION ${CUDA_VISIBLE_DEVICES:-none}"']
@@ -98,7 +98,7 @@ def test_training_has_its_own_partition_and_a_gpu_for_each_rank(tmp_path):
         for kind in ("solver", "training"):
             launcher.submit(Job(kind, show, tmp_path / f"{kind}.log", ranks=2, kind=kind))
     assert printed(tmp_path / "solver.log", "on") == ["on main none"] * 2
-    assert printed(tmp_path / "training.log", "on") == ["on gpu 0", "on gpu 1"]
+    assert printed(tmp_path / "training.log", "on") == ["on gpu 0,1"] * 2
 
 
 def test_generic_site_grows_with_the_queue_and_gives_idle_blocks_back(tmp_path, idlers):

@@ -3,38 +3,32 @@
 import shlex
 import sys
 
-from launch import guardian
-from launch.packing import Room
+from launch.process import guardian
+from launch.process.command_line import setup_script
+from launch.sizes import Hardware
 from site_configs import Resources
 from site_configs.units import MEGABYTE, show_duration
 
+# Parsl's command names a script on PATH, where this installation need not be.
 _WORKER_POOL = "parsl.executors.high_throughput.process_worker_pool"
 
 
-def setup_script(resources: Resources) -> list[str]:
-    """Shell lines that run the site's set-up and stop at the first entry that fails.
-
-    `set -e` would also trip over the harmless failures inside `module` and `conda activate`.
-    """
-    lines = []
-    for entry in resources.setup:
-        message = shlex.quote(f"error: set-up line failed: {' '.join(entry.split())}")
-        lines += [entry.strip(), f"[ $? -eq 0 ] || {{ printf '%s\\n' {message} >&2; exit 2; }}"]
-    return lines
-
-
-def batch_script(resources: Resources, node: Room) -> str:
+def batch_script(resources: Resources, node: Hardware) -> str:
     """The same for every block: paths and ports come as arguments, which no shell expands."""
+    per_cpu = resources.memory_per_cpu
+    memory = f"{(per_cpu or node.memory) // MEGABYTE}M" if resources.request_memory else None
     options = {
+        "clusters": resources.cluster,
         "account": resources.account,
         "partition": resources.partition,
         "qos": resources.qos,
+        "reservation": resources.reservation,
         "constraint": resources.constraint,
         "time": show_duration(resources.walltime),
         "nodes": resources.nodes_per_block,
         "ntasks-per-node": node.cores,
         "threads-per-core": 1,
-        "mem": f"{node.memory // MEGABYTE}M",
+        "mem-per-cpu" if per_cpu else "mem": memory,
         "gpus-per-node": node.gpus,
     }
     python = shlex.join([sys.executable, "-P"])

@@ -6,7 +6,7 @@ which left their process group or lost their parent, and never matches a process
 This file is also run as a script, so it imports nothing of quenched:
 
     guardian.py sweep OWNER           end the owner's processes on this machine
-    guardian.py watch OWNER LEASE [SLURM_JOB_NAME]     the same and more, once stdin closes
+    guardian.py watch OWNER RUN_FILE JOB_NAME [CLUSTER...]    that and more, once stdin closes
 """
 
 import os
@@ -21,6 +21,14 @@ import psutil
 OWNER = "QUENCHED_OWNER"
 GRACE = 8.0
 """Seconds that a job has to checkpoint when it is stopped before its time."""
+# srun answers TERM with KILL, and Open MPI's mpiexec does so a second later. Both pass USR1 on.
+_WANT_USR1 = ("srun", "prterun", "prte", "orterun")
+
+
+def alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def owned_by(owner: str) -> list[psutil.Process]:
@@ -45,42 +53,47 @@ def sweep(owner: str, grace: float = GRACE) -> None:
                 if time.monotonic() >= deadline:
                     process.kill()
                 elif process.pid not in asked and process.ppid() not in pids:
-                    # Launchers pass the signal on to their ranks, but srun answers TERM with KILL.
-                    polite = signal.SIGUSR1 if process.name() == "srun" else signal.SIGTERM
+                    polite = signal.SIGUSR1 if process.name() in _WANT_USR1 else signal.SIGTERM
                     process.send_signal(polite)
                     asked.add(process.pid)
         time.sleep(0.1)
 
 
-def _cancel(job_name: str) -> bool:
+def _cancel(job_name: str, cluster: str) -> bool:
     """Cancel the user's SLURM jobs of this name, and say if any is still there."""
     selection = [f"--name={job_name}", f"--user={os.getuid()}"]
+    selection += [f"--clusters={cluster}"] if cluster else []
     try:
-        listing = subprocess.run(["squeue", "-h", *selection], capture_output=True, timeout=60)
-        if listing.stdout.strip():
+        listing = subprocess.run(["squeue", "-o%j", *selection], capture_output=True, timeout=60)
+        if found := job_name.encode() in listing.stdout.split():
             subprocess.run(["scancel", *selection], timeout=60)
-    except FileNotFoundError:
+    except OSError:
         return False
     except subprocess.TimeoutExpired:
         return True
-    return bool(listing.returncode or listing.stdout.strip())
+    return bool(listing.returncode) or found
 
 
-def watch(owner: str, lease: str, job_name: str = "") -> None:
-    # The driver holds the other end of stdin, and writes to it if it has ended its SLURM jobs.
-    orderly = bool(sys.stdin.buffer.read())
+def watch(owner: str, run_file: str, job_name: str = "", *clusters: str) -> None:
+    # The driver holds the other end of stdin. It names more processes, and says if it ends well.
+    orderly, adopted = False, []
+    for line in sys.stdin:
+        orderly = line == "orderly"
+        with suppress(psutil.Error, ValueError):
+            adopted.append(psutil.Process(int(line)))
+    for process in [] if orderly else adopted:
+        with suppress(psutil.Error):
+            process.kill()
     with suppress(OSError):
-        os.remove(lease)
-    in_slurm = job_name and not orderly
-    if in_slurm:
-        _cancel(job_name)
+        os.remove(run_file)
+    left = [cluster for cluster in clusters if _cancel(job_name, cluster)]
     sweep(owner)
-    if in_slurm:
-        # An sbatch that was under way may only now have been accepted.
-        deadline = time.monotonic() + 60
+    if not orderly:
+        left = list(clusters)  # an sbatch that was under way may only now be accepted
+    deadline = time.monotonic() + 60
+    while left and time.monotonic() < deadline:
         time.sleep(0.5)
-        while _cancel(job_name) and time.monotonic() < deadline:
-            time.sleep(1)
+        left = [cluster for cluster in left if _cancel(job_name, cluster)]
 
 
 if __name__ == "__main__":

@@ -6,12 +6,14 @@ import secrets
 import subprocess
 import sys
 import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import IO
 
-from launch import guardian
 from launch.job import LaunchError
+from launch.process import guardian
 
 _PATIENCE = 120
 
@@ -29,38 +31,47 @@ def _wait_for(lock: IO[bytes], directory: Path) -> None:
         time.sleep(0.1)
 
 
-class Custody:
+class Cleanup:
     """Holds a run's directory, and has everything that the run starts ended when it is over.
 
     The guardian inherits the directory's lock. So after a driver was killed, the next one starts
-    only when the old ranks have let go of their files.
+    only when the old ranks have let go of their files. It looks for SLURM jobs on `clusters`,
+    where "" is the local one.
     """
 
-    def __init__(self, directory: Path, slurm: bool) -> None:
+    def __init__(self, directory: Path, clusters: Iterable[str], env: Mapping[str, str]) -> None:
         token = secrets.token_hex(6)
-        self.directory = directory
+        self.directory, self.stopping = directory, False
         self.owner = f"{token}/"
         self.job_name = f"quenched-{token}"
-        self.lease = directory / f"{token}.lease"
+        self.run_file = directory / f"{token}.running"
         """Steps stop when this file goes, which reaches any node and works on a full disk."""
         directory.mkdir(parents=True, exist_ok=True)
         with open(directory / "guardian.lock", "ab") as lock:
             _wait_for(lock, directory)
-            self.lease.touch()
-            arguments = ["watch", self.owner, str(self.lease), self.job_name if slurm else ""]
+            self.run_file.touch()
+            arguments = ["watch", self.owner, str(self.run_file), self.job_name, *clusters]
             self._guardian = subprocess.Popen(
                 [sys.executable, "-P", guardian.__file__, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                env=env,
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
             )
 
-    def stop_steps(self) -> None:
-        self.lease.unlink(missing_ok=True)
+    def adopt(self, processes: Iterable[BaseProcess]) -> None:
+        """Have the guardian end these too, if the driver is killed."""
+        assert self._guardian.stdin
+        self._guardian.stdin.writelines(b"%d\n" % (process.pid or 0) for process in processes)
+        self._guardian.stdin.flush()
 
-    def release(self, orderly: bool) -> None:
-        """Return when nothing is left. `orderly` says that no SLURM job needs cancelling."""
+    def stop_steps(self) -> None:
+        self.stopping = True
+        self.run_file.unlink(missing_ok=True)
+
+    def finish(self) -> None:
+        """Return when nothing is left."""
         with suppress(BrokenPipeError):
-            self._guardian.communicate(b"orderly" if orderly else b"")
+            self._guardian.communicate(b"orderly")

@@ -8,16 +8,14 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from launch import guardian, slurm
-from launch.causes import explain
-from launch.job import CHECKPOINTED
+from launch.job import Ending
+from launch.process import guardian
+from launch.process.causes import explain
 from site_configs.units import show_duration
-
-Ending = Literal["done", "failed", "interrupted"]
 
 
 @dataclass(frozen=True)
@@ -30,59 +28,60 @@ class Step:
     cwd: Path
     log: Path
     progress: Path | None
+    report: Path | None
+    """Where a command of ours says why it failed."""
     owner: str
-    lease: Path
+    run_file: Path
     stall: float = math.inf
     seconds: float = math.inf
     """Until it is told to checkpoint, after which it has `margin` seconds to do so."""
     margin: float = 0
-    slurm_job: str | None = None
+    interval: float = 0.2
+    """Between two looks at its files."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """An interrupted step is not at fault: it lost its nodes, or was asked to stop."""
-
     ending: Ending
     cause: str = ""
     code: int | None = None
     seconds: float = 0
+    nodes: tuple[str, ...] = ()
 
 
-def _activity(step: Step) -> list[tuple[int, int] | None]:
-    """Compared only with itself, since the file server's clock need not agree with ours."""
-    marks: list[tuple[int, int] | None] = []
-    for path in filter(None, (step.log, step.progress)):
-        try:
-            status = path.stat()
-            marks.append((status.st_mtime_ns, status.st_size))
-        except OSError:
-            marks.append(None)
-    return marks
+def _activity(step: Step) -> tuple[int, int] | None:
+    """Compared only with itself, since the file server's clock need not agree with ours.
+
+    Beside a progress file the log does not count: Horovod warns every minute of a rank that hangs.
+    """
+    with suppress(OSError):
+        status = (step.progress or step.log).stat()
+        return status.st_mtime_ns, status.st_size
+    return None
 
 
 def _watch(step: Step, waiter: threading.Thread) -> tuple[Ending, str, float] | None:
     """Wait for the step to exit, or return why it has to be stopped and how long it may take."""
     started = changed = time.monotonic()
     seen = _activity(step)
-    interval = 1.0 if step.slurm_job else 0.2  # go easy on a shared file system
     while True:
         before = time.monotonic()
-        waiter.join(interval)
+        waiter.join(step.interval)
         if not waiter.is_alive():
             return None
         now = time.monotonic()
         activity = _activity(step)
         # If we were suspended with the job, its silence says nothing.
-        if activity != seen or now - before > interval + 10:
+        if activity != seen or now - before > step.interval + 10:
             seen, changed = activity, now
-        if not step.lease.exists():
+        if not step.run_file.exists():
             return "interrupted", "the run was stopped", guardian.GRACE
         if now - started > step.seconds:
             return "interrupted", "the walltime ran out", 0.8 * step.margin
         if now - changed > step.stall:
-            cause = f"stalled: no progress and no output for {show_duration(step.stall)}"
-            return "failed", cause, min(guardian.GRACE, step.stall)
+            missing = "progress" if step.progress else "output"
+            cause = f"stalled: no {missing} for {show_duration(step.stall)}"
+            return "stalled", cause, min(guardian.GRACE, step.stall)
 
 
 def _spawn(step: Step) -> tuple[subprocess.Popen[bytes], int]:
@@ -91,6 +90,9 @@ def _spawn(step: Step) -> tuple[subprocess.Popen[bytes], int]:
     # A user's step finds `quenched` and `python` without an activated environment.
     env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", os.defpath)])
     env |= step.env | {guardian.OWNER: step.owner}
+    if step.report:
+        step.report.touch()  # now, or NFS would go on taking it for missing
+        env["QUENCHED_FAILURE"] = str(step.report)
     for path in filter(None, (step.log, step.progress)):
         path.parent.mkdir(parents=True, exist_ok=True)
     with open(step.log, "ab", buffering=0) as log:
@@ -111,15 +113,8 @@ def _spawn(step: Step) -> tuple[subprocess.Popen[bytes], int]:
     return process, offset
 
 
-def run_step(step: Step) -> Outcome:
-    """Run a step to its end. If it did not succeed, none of its processes is left here."""
-    started = time.monotonic()
-    try:
-        process, offset = _spawn(step)
-    except OSError as error:
-        return Outcome("failed", f"{error.strerror}: {error.filename or step.log}")
-    except ValueError as error:
-        return Outcome("failed", f"the command cannot be run: {error}")
+def _run(step: Step) -> tuple[Ending, str, int | None]:
+    process, offset = _spawn(step)
     waiter = threading.Thread(target=process.wait, daemon=True)
     waiter.start()
     stop = _watch(step, waiter)
@@ -127,15 +122,22 @@ def run_step(step: Step) -> Outcome:
         guardian.sweep(step.owner, stop[2] if stop else 2)
         process.send_signal(signal.SIGKILL)  # in case it has cleared its environment
         waiter.join()
-    seconds = time.monotonic() - started
-    # A command may answer our signal by exiting with 0, without having finished.
-    if stop:
-        return Outcome(stop[0], stop[1], None, seconds)
-    if step.slurm_job and process.returncode and not slurm.is_running(step.slurm_job):
-        return Outcome("interrupted", f"SLURM ended job {step.slurm_job}", None, seconds)
-    if process.returncode == 0:
-        return Outcome("done", "", 0, seconds)
-    code, cause = explain(process.returncode, step.log, offset)
-    if code == CHECKPOINTED:
-        return Outcome("interrupted", "it checkpointed", code, seconds)
-    return Outcome("failed", cause, code, seconds)
+    if stop:  # a command may answer our signal by exiting with 0, without having finished
+        return stop[0], stop[1], None
+    if process.returncode:
+        return explain(process.returncode, step.log, offset, step.report)
+    return "done", "", 0
+
+
+def run_step(step: Step) -> Outcome:
+    """Run a step to its end. If it did not succeed, none of its processes is left here."""
+    started = time.monotonic()
+    try:
+        return Outcome(*_run(step), time.monotonic() - started)
+    except OSError as error:
+        return Outcome("failed", f"{error.strerror}: {error.filename or step.log}")
+    except Exception as error:  # the driver must hear of every step, or it would wait for ever
+        return Outcome("failed", f"the command cannot be run: {error}")
+    finally:
+        with suppress(OSError):
+            os.remove(step.report or "")

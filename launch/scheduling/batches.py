@@ -4,24 +4,21 @@ Each command writes to its own log, and leaves a line in the batch's receipt whe
 One without a line is then launched on its own, so a batch never decides that a stage has failed.
 """
 
-from __future__ import annotations
-
 import json
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from launch import Job
+from launch.job import QUENCHED, Job
 
-SHORT = {"solver": 4.0, "training": 20.0}
+_SHORT = {"solver": 4.0, "training": 20.0}
 """Seconds up to which a job gains much from sharing a process."""
 _LONGEST_BATCH = 90.0
 
 
 def suits(job: Job) -> bool:
-    return job.ranks == 1 and job.seconds <= SHORT[job.kind]
+    return job.batchable and job.ranks == 1 and job.seconds <= _SHORT[job.kind]
 
 
 def grouped(jobs: Sequence[Job], cores: int, walltime: float) -> list[list[Job]]:
@@ -41,12 +38,12 @@ def batch_job(jobs: Sequence[Job], plan: Path) -> Job:
     return replace(
         jobs[0],
         name=f"batch/{plan.stem}",
-        argv=(sys.executable, "-P", "-m", "quenched.batch", str(plan)),
+        argv=(*QUENCHED[:-1], "quenched.batch", str(plan)),
         log=plan.with_suffix(".log"),
         progress=plan.with_suffix(".progress"),
         seconds=sum(job.seconds for job in jobs),
         memory=max(job.memory for job in jobs),
-        retries=0,
+        priority=max(job.priority for job in jobs),
     )
 
 
@@ -54,6 +51,6 @@ def receipt(plan: Path) -> dict[str, float]:
     """The seconds taken by each command of the batch that has succeeded."""
     try:
         lines = plan.with_suffix(".done").read_text().split("\n")
-    except FileNotFoundError:
+    except OSError:
         return {}
     return dict(json.loads(line) for line in lines if line.endswith("]"))

@@ -1,21 +1,27 @@
-"""One line on why a step failed, from its exit code and the end of its log."""
+"""Why a step failed.
 
+quenched's commands report their failure as data, in the file that $QUENCHED_FAILURE names. For a
+crash, or a program of the user's, there is only the exit code and the end of the log.
+"""
+
+import json
 import re
 import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
 
-from launch.job import CHECKPOINTED, FINAL_CODES
+from launch.job import CHECKPOINTED, FINAL_CODES, Ending
 
 _TAIL = 1 << 16
 _LAUNCHER_NOISE = re.compile(
-    r"(srun|slurmstepd\S*): |=|-{5}|\[(mpiexec|proxy|cli_)|Abort\(|YOUR APPLICATION|"
+    r"(srun|slurmstepd\S*): |=|\[(mpiexec|proxy|cli_)|Abort\(|YOUR APPLICATION|"
     r"This typically refers|Please see the FAQ|application called MPI_Abort"
 )
+_OPEN_MPI_BOX = re.compile(r"(?ms)^-{74}$.*?^-{74}$")
 _ERROR = re.compile(r"(error( on rank \d+)?|[\w.]*(Error|Exception)): .", re.IGNORECASE)
 # A launcher ends the other ranks after the first has failed, and then mixes their exit codes.
-_ABORT = re.compile(r"called MPI_Abort\([^,]+, (\d+)\)")
+_ABORT = re.compile(r"(?:called MPI_Abort\([^,]+, |(?:Errorcode:|with errorcode) )(\d+)")
 _SRUN_END = re.compile(r"srun: error: \S+: tasks? [\d,-]+: (?:Exited with exit code (\d+)|(.*))")
 _HYDRA_SIGNAL = re.compile(r"EXIT STRING: .*\(signal (\d+)\)")
 
@@ -33,7 +39,8 @@ def tail(log: Path, offset: int = 0) -> list[str]:
 
 def last_words(lines: list[str]) -> str:
     """The last error message of the program, or else its last line, or else the launcher's."""
-    own = [line for line in lines if not _LAUNCHER_NOISE.match(line)]
+    unboxed = _OPEN_MPI_BOX.sub("", "\n".join(lines)).splitlines()
+    own = [line for line in unboxed if line and not _LAUNCHER_NOISE.match(line)]
     errors = [line for line in own if _ERROR.match(line)]
     launcher = [line for line in lines if "error" in line and "Exited with" not in line]
     chosen = errors or own or launcher[:1] or [""]
@@ -55,23 +62,27 @@ def _first_end(code: int, text: str) -> int:
     return 128 - code if code < 0 else code
 
 
-def explain(code: int, log: Path, offset: int) -> tuple[int, str]:
-    """The exit code of the rank that failed first, and the cause."""
+def explain(code: int, log: Path, offset: int, report: Path | None) -> tuple[Ending, str, int]:
+    """The kind of failure, its cause in one line, and the code of the rank that failed first."""
     lines = tail(log, offset)
     text = "\n".join(lines)
-    code = _first_end(code, text)
-    if re.search(r"oom.kill|Out Of Memory", text):
-        return 128 + signal.SIGKILL, "killed for lack of memory"
-    if "assert (!closed) failed" in text:  # all that MPICH's mpiexec says when its proxy dies
-        return code, "mpiexec lost its ranks, which were killed"
+    try:
+        code, words = json.loads(tail(report)[0] if report else "")
+    except (IndexError, ValueError):
+        code, words = _first_end(code, text), last_words(lines)
+        if re.search(r"oom.kill|Out Of Memory", text):
+            return "out of memory", "killed for lack of memory", 128 + signal.SIGKILL
+        if "assert (!closed) failed" in text:  # all that MPICH's mpiexec says when its proxy dies
+            return "failed", "mpiexec lost its ranks, which were killed", code
+    if code == CHECKPOINTED:
+        return "interrupted", "it checkpointed", code
     if code - 128 in set(signal.Signals):
         hint = ", perhaps for lack of memory" if code - 128 == signal.SIGKILL else ""
-        return code, f"killed by {signal.Signals(code - 128).name}{hint}"
-    words = last_words(lines)
+        return "failed", f"killed by {signal.Signals(code - 128).name}{hint}", code
     with suppress(OSError):
         # The message about a full disk may itself have found no room in the log.
-        if code != CHECKPOINTED and shutil.disk_usage(log.parent).free < _TAIL:
-            return code, f"the disk of {log.parent} is full" + (f": {words}" if words else "")
+        if shutil.disk_usage(log.parent).free < _TAIL:
+            return "disk full", f"the disk of {log.parent} is full: {words}".rstrip(": "), code
     if words and code in FINAL_CODES:
-        return code, words
-    return code, f"{words} (exit code {code})" if words else f"exit code {code}"
+        return "failed", words, code
+    return "failed", f"{words} (exit code {code})" if words else f"exit code {code}", code

@@ -1,0 +1,1 @@
+"""Which job starts when and where: packing, the queue, blocks and their pool."""

@@ -1,0 +1,1 @@
+"""SLURM: its commands and nodes, and the blocks that it grants."""

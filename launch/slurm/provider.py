@@ -1,0 +1,146 @@
+"""Parsl's provider for our batch script, and the executors that use it."""
+
+import re
+import shlex
+import socket
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+from parsl import HighThroughputExecutor
+from parsl.jobs.states import JobState, JobStatus
+from parsl.providers.base import ExecutionProvider
+
+from launch.job import LaunchError
+from launch.process.command_line import unwanted_variables
+from launch.process.guardian import OWNER
+from launch.sizes import BlockShape
+from launch.slurm import commands
+from launch.slurm.script import batch_script
+from site_configs import Site
+
+# In its own session, or Ctrl-C would end the interchange and leave the driver waiting for it.
+_INTERCHANGE = (
+    "import os, runpy; os.setsid(); "
+    "runpy.run_module('parsl.executors.high_throughput.interchange', run_name='__main__')"
+)
+_ACCEPTED = re.compile(r"(?m)^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))? *$")
+
+
+class BatchProvider(ExecutionProvider):
+    """Submits our batch script, which it keeps with SLURM's output in `script_dir`.
+
+    Parsl's SlurmProvider passes paths through a shell unquoted, hides what sbatch said, and
+    writes a script that a dry run could not show exactly.
+    """
+
+    def __init__(self, site: Site, shape: BlockShape, owner: str) -> None:
+        self.init_blocks = self.min_blocks = 0
+        self.max_blocks, self.nodes_per_block = shape.resources.max_blocks, len(shape.nodes)
+        self.parallelism, self.script_dir = 1, None
+        self.cores_per_node, self.mem_per_node = shape.node.cores, None
+        self.resources = {}
+        self.clusters: dict[str, str | None] = {}
+        """The cluster that took each job, if sbatch named one."""
+        self._site, self._shape, self._owner = site, shape, owner
+
+    @property
+    def label(self) -> str:
+        return "slurm"
+
+    @property
+    def status_polling_interval(self) -> int:
+        return max(1, round(self._site.poll_time))
+
+    @property
+    def log(self) -> Path:
+        return Path(str(self.script_dir), "slurm.log")
+
+    def submit(self, command: str, tasks_per_node: int, job_name: str = "quenched") -> str:
+        script = self.log.with_name("block.sh")
+        script.write_text(batch_script(self._shape.resources, self._shape.node), encoding="utf-8")
+        # Parsl's run directory stands unquoted in the command.
+        folder = str(script.parents[1])
+        _, *worker = shlex.split(command.replace(folder, shlex.quote(folder)))
+        # SLURM reads % in a log's name as a pattern, unless the name has a backslash.
+        log = str(self.log)
+        log = log.replace("\\", "\\\\") if "\\" in log else log.replace("%", "%%")
+        words = ["--parsable", f"--job-name={job_name}", f"--output={log}", "--open-mode=append"]
+        words += [str(script), self._owner, *worker]
+        try:
+            answer = commands.run("sbatch", *words, unset=unwanted_variables(self._site))
+        except (commands.SlurmMissing, commands.SlurmUnreachable):
+            raise
+        except LaunchError as error:
+            raise LaunchError(f"SLURM refused the job: {error} (script: {script})") from None
+        if not (accepted := _ACCEPTED.search(answer)):
+            raise LaunchError(f"sbatch named no job: {' '.join(answer.split())} (script: {script})")
+        # sbatch names the cluster even where it is the only one, and cannot be asked for by name.
+        self.clusters[accepted[1]] = self._shape.resources.cluster and accepted[2]
+        return accepted[1]
+
+    def info(self, job_id: str) -> commands.JobInfo:
+        if job_id not in self.resources or not self.resources[job_id].gone:
+            self.resources[job_id] = commands.job_info(job_id, self.clusters[job_id])
+        return self.resources[job_id]
+
+    def status(self, job_ids: Sequence[Any]) -> list[JobStatus]:
+        def state(job: commands.JobInfo) -> JobState:
+            if job.gone:
+                return JobState.FAILED if job.state == "FAILED" else JobState.COMPLETED
+            return JobState.RUNNING if job.has_nodes else JobState.PENDING
+
+        return [JobStatus(state(self.info(job)), stdout_path=str(self.log)) for job in job_ids]
+
+    def cancel(self, job_ids: Sequence[Any]) -> list[bool]:
+        for job_id in job_ids:
+            commands.run("scancel", job_id, cluster=self.clusters[job_id])
+        return [True] * len(job_ids)
+
+
+def driver_address(site: Site) -> str:
+    """Where the nodes reach the driver. Left to itself, Parsl would ask a public web service."""
+    if site.interface:
+        addresses = {
+            name: entry.address
+            for name, entries in psutil.net_if_addrs().items()
+            for entry in entries
+            if entry.family == socket.AF_INET
+        }
+        if site.interface not in addresses:
+            raise LaunchError(
+                f"this machine has no network interface {site.interface!r}: "
+                f"set interface in site {site.name} to one of {', '.join(addresses)}"
+            )
+        return addresses[site.interface]
+    name = site.address or socket.gethostname()
+    try:
+        address = socket.gethostbyname(name)
+        with socket.create_server((address, 0)):
+            return address
+    except OSError as error:
+        raise LaunchError(
+            f"cannot listen at {name} ({error.strerror}): set interface in site {site.name}"
+        ) from None
+
+
+def block_executor(
+    site: Site, provider: BatchProvider, label: str, owner: str, **options: Any
+) -> HighThroughputExecutor:
+    """Parsl's workers in the provider's blocks, with an interchange that belongs to `owner`."""
+    # Without SPT_NOENV, the interchange overwrites its environment with its process title.
+    mark = ["env", f"{OWNER}={owner}", "SPT_NOENV=1"]
+    return HighThroughputExecutor(
+        label=label,
+        provider=provider,
+        address=driver_address(site),
+        worker_port_range=(site.ports[0], site.ports[1] + 1),
+        encrypted=True,
+        interchange_launch_cmd=[*mark, sys.executable, "-P", "-c", _INTERCHANGE],
+        heartbeat_period=5,
+        heartbeat_threshold=120,
+        poll_period=100,
+        **options,
+    )
