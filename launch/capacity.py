@@ -74,7 +74,10 @@ class Capacity:
     """A site with its sizes filled in from this machine or from SLURM."""
 
     def __init__(self, site: Site | str | os.PathLike[str] = "local") -> None:
-        self.site = site = site_configs.load(site)
+        site = site_configs.load(site)
+        if site.launcher == "srun" and not site.mpi:
+            site = site.model_copy(update={"mpi": machine.srun_plugin()})
+        self.site = site
         for variable in site.requires:
             if not os.environ.get(variable):
                 raise LaunchError(f"site {site.name} needs the environment variable {variable}")

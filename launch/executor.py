@@ -36,7 +36,7 @@ from launch.slurm import commands
 from launch.slurm.pilot import PilotBlock
 from site_configs import KINDS, Kind
 
-_GATHERING = 0.05  # seconds for which short jobs wait for another to share a process with
+_GATHERING = 0.1  # seconds for which short jobs wait for another to share a process with
 
 
 @dataclass(eq=False)

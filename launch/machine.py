@@ -4,6 +4,7 @@ import importlib.util
 import math
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,6 +19,13 @@ _USABLE_MEMORY = 0.9  # the rest is for the system and the driver
 def find_mpiexec() -> str | None:
     """The one beside the interpreter comes first: it matches that environment's mpi4py."""
     return shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+
+
+def srun_plugin() -> str:
+    """What `srun --mpi=` needs for the installed MPI library."""
+    mpiexec = find_mpiexec()
+    version = subprocess.run([mpiexec, "--version"], capture_output=True).stdout if mpiexec else b""
+    return "pmix" if b"open-mpi" in version else "pmi2"
 
 
 def installed(package: str) -> bool:

@@ -127,7 +127,7 @@ class Site(_Table):
     name: str
     scheduler: Literal["local", "slurm", "allocation"]
     launcher: Literal["srun", "mpiexec"]
-    mpi: Word = "pmi2"
+    mpi: Word | None = None
     launcher_options: Annotated[tuple[Text, ...], BeforeValidator(_as_lines)] = ()
     placement: Literal["pack", "spread"] = "pack"
     interface: Word | None = None

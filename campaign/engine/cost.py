@@ -17,14 +17,14 @@ class Usage:
         self.shape = shape = capacity.pools[pool]
         self.core_seconds = self.gpu_seconds = self.busy_seconds = 0.0
         self._capacity, self._now, self._end, self._block_seconds = capacity, 0.0, 0.0, 0.0
-        self._free = [sum(room.cores for _, room in shape.nodes)] * shape.resources.max_blocks
+        self._free = [shape.cores] * shape.resources.max_blocks
         self._held_until = [0.0] * len(self._free)
         self._running: list[tuple[float, int, int]] = []
 
     def run(self, job: Job, ready: float) -> float:
         """Add a job that can start at `ready`, no earlier than the last one, and return its end."""
-        rooms = self._capacity.claim(job).rooms
-        width = sum(room.width(self.shape.node) for room in rooms)
+        shares = self._capacity.claim(job).shares
+        width = sum(share.width(self.shape.node) for share in shares)
         self._now = max(self._now, ready)
         while self._running and (self._running[0][0] <= self._now or max(self._free) < width):
             end, block, freed = heapq.heappop(self._running)
@@ -35,8 +35,8 @@ class Usage:
         self._free[block] -= width
         heapq.heappush(self._running, (end, block, width))
 
-        self.core_seconds += job.seconds * sum(room.cores for room in rooms)
-        self.gpu_seconds += job.seconds * sum(room.gpus for room in rooms)
+        self.core_seconds += job.seconds * sum(share.cores for share in shares)
+        self.gpu_seconds += job.seconds * sum(share.gpus for share in shares)
         self.busy_seconds += max(0, end - max(self._now, self._end))
         self._end = max(self._end, end)
         held = max(self._held_until[block], end + self._capacity.site.idle_time)

@@ -15,9 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import solvers
-from campaign import CampaignFailed, Run, batch, scripts
+from campaign import CampaignFailed, Run, scripts
 from campaign.report.document import write_report
 from launch import Job
+from launch.scheduling import batches
 from tests.support.campaigns import site, write_script
 from tests.support.commands import mpirun, quenched
 
@@ -158,10 +159,10 @@ def test_a_faulty_section_costs_only_itself(run, tmp_path):
     assert "next" in Parsed(copy).text
 
 
-@given(st.lists(st.floats(1, batch.SHORT["training"]), min_size=1, max_size=200), st.integers(1, 8))
+@given(st.lists(st.floats(1, 20), min_size=1, max_size=200), st.integers(1, 8))
 def test_batches_hold_each_job_once_and_leave_no_core_idle(seconds, cores):
     jobs = [Job(str(n), ["true"], Path("log"), seconds=time) for n, time in enumerate(seconds)]
-    groups = batch.grouped(jobs, cores, walltime=120)
+    groups = batches.grouped(jobs, cores, walltime=120)
     assert sorted(int(job.name) for group in groups for job in group) == list(range(len(jobs)))
     assert len(groups) >= min(cores, len(jobs))
     assert all(sum(job.seconds for job in group) <= 120 for group in groups)
