@@ -44,4 +44,4 @@ dependencies:
   - ruff
   - mypy
   - pip:
-      - import-linter
+      - import-linter>=2.6

@@ -7,7 +7,10 @@ every family passed. The command fails if one did not.
 import argparse
 from importlib import import_module
 
-SUBJECTS = ("dmrg",)
+SUBJECTS = (
+    "ed",
+    "dmrg",
+)
 
 
 def main():

@@ -1,7 +1,10 @@
-"""The basis of the Ising ring's flip-even sector.
+"""The basis of Ising spins in the flip-even sector.
 
 State s stands for (|s⟩ + |s with every spin flipped⟩)/√2. Bit j of s is set when spin j is down,
 and the last spin is up, so s runs from 0 to 2^(N−1) − 1 and is its own index.
+
+No other basis is needed. The odd sector is the even one with the last transverse field negated,
+and z fields are bonds to one more spin, placed last, that has no transverse field.
 """
 
 from __future__ import annotations
@@ -13,11 +16,17 @@ import numpy as np
 from solvers.operators.matrix import Move
 
 
-def flips(states: np.ndarray, sites: int) -> Iterator[Move]:
-    """The terms of Σ X_j. To flip the last spin is to flip all the others."""
-    everywhere = np.arange(len(states))
-    for mask in (*(1 << site for site in range(sites - 1)), (1 << sites - 1) - 1):
-        yield everywhere, states ^ mask, 1.0
+def flips(states: np.ndarray, fields: np.ndarray) -> Iterator[Move]:
+    """The terms of Σ fields_j X_j. To flip the last spin is to flip all the others."""
+    everywhere, last = np.arange(len(states)), len(fields) - 1
+    masks = (*(1 << site for site in range(last)), (1 << last) - 1)
+    for mask, field in zip(masks, fields, strict=True):
+        yield everywhere, states ^ mask, field
+
+
+def orientations(states: np.ndarray, spins: int) -> np.ndarray:
+    """Z_j for each state and spin, shape (states, spins)."""
+    return 1.0 - 2.0 * (states[:, None] >> np.arange(spins) & 1)
 
 
 def alignments(states: np.ndarray, bonds: np.ndarray) -> np.ndarray:

@@ -1,34 +1,53 @@
-"""The Ising ring as a tiled operator, in the basis of `solvers.operators.ising`."""
+"""Ising spins on any graph as a tiled operator, in the basis of `solvers.operators.ising`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from solvers.operators.ising import flips
 from solvers.operators.matrix import Move
-from solvers.operators.simd import add, flipped, load, store, zeros
+from solvers.operators.simd import add_scaled, flipped, load, store, zeros
 from solvers.operators.tiled import RELAX, Sums, Task, TiledOperator, finish
 from solvers.runtime.kernels import kernel
-from solvers.systems import Ising
 
-_WIDTH = 32
+_PACKED_SPINS = 6
+_WIDTH = 1 << _PACKED_SPINS
 _REVERSE = _WIDTH - 1
+_CACHED_TILE = 4096
+"""A tile of this length and its image fit in the first-level cache, in single precision."""
 
 
 class IsingOperator(TiledOperator):
-    """T = Σ X_j for rings of six or more spins. Tiles have one length, a power of two."""
+    """g·T = Σ Γ_j X_j for seven or more spins. Tiles have one length, a power of two."""
 
-    def __init__(self, system: Ising) -> None:
-        self.sites, self.amplitude = system.sites, system.field
-        dimension = 1 << system.sites - 1
-        self._tile = max(_WIDTH, min(dimension >> 3, 4096), dimension >> 22)
-        self._bonds = np.sort(system.bonds, axis=1)
+    def __init__(self, spins: int, ranks: int = 1) -> None:
+        self.sites, self.amplitude = spins, 1.0
+        dimension = 1 << spins - 1
+        longest = dimension if ranks == 1 else dimension >> 3  # so that every rank gets some
+        self._tile = max(_WIDTH, min(longest, _CACHED_TILE), dimension >> 22)
+        self._strengths = np.ones(spins)
         self.offsets = np.arange(0, dimension + 1, self._tile)
-        self.tables = (dimension, self._tile)
+        self.tables = (dimension, self._tile, self._strengths)
         self.sweep, self.relax = _sweep, _relax
+
+    def load(self, fields: np.ndarray, amplitude: float) -> None:
+        """Take up new Γ_j, and the g in whose units T holds them."""
+        self.amplitude = amplitude
+        np.divide(fields, amplitude, out=self._strengths)
+
+    @contextmanager
+    def borrowed(self, fields: np.ndarray) -> Iterator[None]:
+        """Hold other Γ_j, unrounded, for the length of the block."""
+        strengths, amplitude = self._strengths.copy(), self.amplitude
+        self.load(fields, 1.0)
+        try:
+            yield
+        finally:
+            self._strengths[:], self.amplitude = strengths, amplitude
 
     def states(self, first: int, last: int) -> np.ndarray:
         return np.arange(self.offsets[first], self.offsets[last])
@@ -37,14 +56,14 @@ class IsingOperator(TiledOperator):
         return states
 
     def moves(self, states: np.ndarray) -> Iterator[Move]:
-        return flips(states, self.sites)
+        return flips(states, self._strengths)
 
     def reads(self, first: int, last: int) -> np.ndarray:
         return np.concatenate([images for _, images, _ in self.moves(self.offsets[first:last])])
 
-    def diagonal(self, couplings: np.ndarray, first: int, out: np.ndarray) -> None:
-        """Fill `out` with −Σ J Z_i Z_j from tile `first` on, given the coupling of each bond."""
-        _diagonal(self._bonds, couplings, self.offsets[first], self._tile, out)
+    def diagonal(self, bonds: np.ndarray, couplings: np.ndarray, low: int, out: np.ndarray) -> None:
+        """Fill `out` with −Σ J Z_i Z_j for whole tiles from element `low` on. Bonds have i < j."""
+        _diagonal(bonds, couplings, low, self._tile, out)
 
 
 @kernel
@@ -57,38 +76,40 @@ def _sweep(
     incoming: np.ndarray,
     task: Task,
 ) -> Sums:
-    """(T·x)[s] = Σ_j x[s ^ 2^j] + x[dimension − 1 − s].
+    """(T·x)[s] = Σ_j strengths[j]·x[s ^ 2^j] + strengths[last]·x[dimension − 1 − s].
 
-    The five lowest spins permute a pack, the next ones pick other packs of the same tile, and
+    The six lowest spins permute a pack, the next ones pick other packs of the same tile, and
     the highest ones pick other tiles.
     """
-    dimension, tile = tables
+    dimension, tile = tables[:2]
+    strengths = tables[2].astype(x.dtype)
+    s0, s1, s2, s3, s4, s5 = strengths[:_PACKED_SPINS]
+    mirrored = strengths[-1]
     moved = np.empty(tile, x.dtype)
-    partners = np.empty(64, np.uint64)
+    starts, masks = np.empty(64, np.int64), np.empty(64, np.int64)
+    factors = np.empty(64, x.dtype)
     xx = xy = yy = 0.0
     for start in range(first * tile, last * tile, tile):
         count = np.uint64(0)
-        bit = tile
-        while bit < dimension:
-            if 0 <= (start ^ bit) - low < len(x):
-                partners[count] = (start ^ bit) - low
+        for spin in range(_PACKED_SPINS, len(strengths) - 1):
+            within = 1 << spin & tile - 1
+            partner = (start ^ 1 << spin ^ within) - low
+            if strengths[spin] and 0 <= partner < len(x):
+                starts[count], masks[count], factors[count] = partner, within, strengths[spin]
                 count += np.uint64(1)
-            bit *= 2
         own, mirror = start - low, dimension - tile - start - low
         for i in range(0, tile, _WIDTH):
             total = zeros(x, _WIDTH)
             if 0 <= own < len(x):
                 pack = load(x, own + i, _WIDTH)
-                total = add(add(flipped(pack, 1), flipped(pack, 2)), flipped(pack, 4))
-                total = add(total, add(flipped(pack, 8), flipped(pack, 16)))
-                bit = _WIDTH
-                while bit < tile:
-                    total = add(total, load(x, own + (i ^ bit), _WIDTH))
-                    bit *= 2
+                total = add_scaled(add_scaled(total, s0, flipped(pack, 1)), s1, flipped(pack, 2))
+                total = add_scaled(add_scaled(total, s2, flipped(pack, 4)), s3, flipped(pack, 8))
+                total = add_scaled(add_scaled(total, s4, flipped(pack, 16)), s5, flipped(pack, 32))
             for k in range(count):
-                total = add(total, load(x, np.int64(partners[k]) + i, _WIDTH))
-            if 0 <= mirror < len(x):
-                total = add(total, flipped(load(x, mirror + tile - _WIDTH - i, _WIDTH), _REVERSE))
+                total = add_scaled(total, factors[k], load(x, starts[k] + (i ^ masks[k]), _WIDTH))
+            if mirrored and 0 <= mirror < len(x):
+                pack = load(x, mirror + tile - _WIDTH - i, _WIDTH)
+                total = add_scaled(total, mirrored, flipped(pack, _REVERSE))
             store(moved, i, total)
         sums = finish(moved, start - first * tile, own, x, incoming, task)
         xx, xy, yy = xx + sums[0], xy + sums[1], yy + sums[2]

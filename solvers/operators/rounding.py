@@ -1,15 +1,28 @@
-"""The limits that rounding sets on a fermion ground state, whatever the method."""
+"""The limits that rounding sets on a ground state, whatever the method."""
 
 import sys
+from dataclasses import dataclass
 
 from solvers.systems import Fermions
 
 
+@dataclass(frozen=True)
+class Precision:
+    kinetic: float
+    """The sum of the hoppings or transverse fields."""
+
+    def rounding(self, energy: float) -> float:
+        """The change in H, on states near `energy`, that double precision cannot rule out."""
+        return 2 * sys.float_info.epsilon * (abs(energy) + self.kinetic)
+
+    def degenerate_gap(self, energy: float) -> float:
+        """The gap below which rounding would turn the state by about the default tolerance."""
+        return 1e-8 * self.kinetic + 4 * self.rounding(energy)
+
+
 def rounding(system: Fermions, energy: float) -> float:
-    """The change in H, on states near `energy`, that double precision cannot rule out."""
-    return 2 * sys.float_info.epsilon * (abs(energy) + system.hopping * system.sites)
+    return Precision(system.hopping * system.sites).rounding(energy)
 
 
 def degenerate_gap(system: Fermions, energy: float) -> float:
-    """The gap below which rounding would turn the ground state by about the default tolerance."""
-    return 1e-8 * system.hopping * system.sites + 4 * rounding(system, energy)
+    return Precision(system.hopping * system.sites).degenerate_gap(energy)

@@ -71,6 +71,15 @@ class Share:
     def dot(self, left: np.ndarray, right: np.ndarray) -> float:
         return self.total(float(left @ right))
 
+    def gather(self, part: np.ndarray) -> np.ndarray | None:
+        """The whole vector, on the first rank only."""
+        if self.comm.size == 1:
+            return part
+        sizes = self.comm.allgather(self.size)
+        whole = None if self.comm.rank else np.empty(self.dimension)
+        self.comm.Gatherv(part, None if self.comm.rank else (whole, sizes))
+        return whole
+
     def multiply(self, diagonal: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
         """Set `out` to H·x, and return the Rayleigh quotient of `x`."""
         x = x.view()

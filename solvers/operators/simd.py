@@ -48,6 +48,12 @@ def _numbers(values: Sequence[int]) -> Any:
     return ir.Constant(ir.VectorType(_INDEX, len(values)), list(values))
 
 
+def _everywhere(builder: Any, like: Any, value: Any) -> Any:
+    """A vector of the type of `like`, with `value` in every lane."""
+    first = builder.insert_element(like, value, _INDEX(0))
+    return builder.shuffle_vector(first, first, _numbers([0] * like.type.count))
+
+
 def _pack_of(array: Any, width: Any) -> Pack | None:
     known = isinstance(width, types.IntegerLiteral)
     return Pack(array.dtype, width.literal_value) if known else None
@@ -81,8 +87,7 @@ def load_first(typing: Any, array: Any, start: Any, count: Any, width: Any) -> A
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = _numbers(range(pack.width))
-        limit = builder.insert_element(lanes, builder.trunc(values[2], _INDEX), _INDEX(0))
-        limit = builder.shuffle_vector(limit, limit, _numbers([0] * pack.width))
+        limit = _everywhere(builder, lanes, builder.trunc(values[2], _INDEX))
         arguments = [
             address(context, builder, pack, array, *values[:2]),
             _INDEX(4),
@@ -114,6 +119,18 @@ def add(typing: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def subtract(typing: Any, left: Any, right: Any) -> Any:
     return left(left, left), lambda context, builder, signature, values: builder.fsub(*values)
+
+
+@intrinsic
+def add_scaled(typing: Any, total: Any, factor: Any, pack: Any) -> Any:
+    """``total + factor·pack``, in one instruction where the processor has one."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        factors = _everywhere(builder, ir.Constant(pack.vector, None), values[1])
+        product = builder.fmul(factors, values[2], flags=["contract"])
+        return builder.fadd(values[0], product, flags=["contract"])
+
+    return pack(pack, pack.dtype, pack), lower
 
 
 @intrinsic(prefer_literal=True)

@@ -1,7 +1,7 @@
 """Matrix-free Hamiltonians H = D − g·T, computed one cache-sized tile of the result at a time.
 
-D is diagonal, g is the field or the hopping, and T, the sum of all moves, has entries ±1 and is
-the same for every instance.
+D is diagonal, g is the mean field or the hopping, and T, the sum of all moves, has entries of
+size 1 on average.
 """
 
 from __future__ import annotations

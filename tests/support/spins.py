@@ -36,6 +36,7 @@ def brute_force(bonds, couplings, fields, z_fields=None):
     state in each: even, unless an odd number of its fields is negative. `even_gap` is within the
     ground state's total parity. `state_gap` is the gap among states with all those parities:
     the state is good to about 1e-9 + 1e-20/state_gap, and means nothing where that is zero.
+    Its amplitudes are positive, but for a factor −1 for each down spin in a negative field.
     """
     bonds, couplings = np.reshape(bonds, (-1, 2)).astype(int), np.asarray(couplings, float)
     fields, sites = np.asarray(fields, float), len(fields)
@@ -47,7 +48,7 @@ def brute_force(bonds, couplings, fields, z_fields=None):
     levels = np.linalg.eigvalsh(hamiltonian.toarray())
     pairs = (spins.T * state**2) @ spins
     schmidt = np.linalg.svd(state.reshape(-1, 1 << sites // 2), compute_uv=False)
-    largest = np.argmax(np.abs(state) >= 0.999 * np.abs(state).max())
+    signs = spins[:, fields < 0].prod(axis=1)
     labels = {
         "energy": levels[0],
         "gap": levels[1] - levels[0],
@@ -58,7 +59,7 @@ def brute_force(bonds, couplings, fields, z_fields=None):
         "magnetisation_squared": pairs.mean(),
         "overlap_squared": (pairs**2).mean(),
         "entanglement": entr(schmidt**2).sum(),
-        "wavefunction": state * np.sign(state[largest]),
+        "wavefunction": state * np.sign(state @ signs),
         "state_gap": state_gap,
     }
     if sites > 1 and not z_fields.any():

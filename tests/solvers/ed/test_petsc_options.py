@@ -71,7 +71,7 @@ def test_an_unconverged_row_has_no_label_until_it_is_solved_again(tmp_path):
 
 
 def test_a_small_gap_converges_without_memory_for_a_subspace(monkeypatch):
-    from solvers.ed import eigensolver
+    from solvers.ed.iteration import eigensolver
 
     system = Fermions(sites=10, particles=4, interaction=2.0, disorder=1e-3)
     expected = solve(system, samples=2)

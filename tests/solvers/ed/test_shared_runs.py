@@ -22,13 +22,13 @@ def test_a_rank_that_is_slow_to_exit_is_not_killed(tmp_path):
 
 @pytest.mark.ranks(2)
 def test_the_vectors_of_earlier_solves_are_freed(comm, monkeypatch):
-    from solvers.ed.eigensolver import Eigensolver
+    from solvers.ed.iteration.eigensolver import Eigensolver
 
     diagonals, load = [], Eigensolver.load
 
-    def watched(solver):
+    def watched(solver, **options):
         diagonals.append(weakref.ref(solver.diagonal))
-        return load(solver)
+        return load(solver, **options)
 
     monkeypatch.setattr(Eigensolver, "load", watched)
     for _ in range(3):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from solvers import Fermions, Ising
+from solvers import Fermions
 from solvers.operators import share as share_module
 from solvers.operators.fermion_tiles import FermionOperator
 from solvers.operators.fermions import FermionSector, basis, leading_sign
@@ -11,13 +11,16 @@ from solvers.operators.ising import alignments
 from solvers.operators.ising_tiles import IsingOperator
 from solvers.operators.share import Share
 from tests.support.ed import fermion_matrix
+from tests.support.spins import random_graph
 
-RINGS = [(6, None), (9, None), (14, None), (4, 2), (10, 5), (12, 6), (13, 6), (20, 2), (15, 13)]
+RINGS = [(7, None), (9, None), (14, None), (4, 2), (10, 5), (12, 6), (13, 6), (20, 2), (15, 13)]
 
 
-def operator_of(sites, particles):
+def operator_of(sites, particles, ranks):
     if particles is None:
-        return IsingOperator(Ising(sites=sites, field=0.7))
+        operator = IsingOperator(sites, ranks)
+        operator.load(np.random.default_rng(4).normal(size=sites) * (np.arange(sites) != 7), 0.7)
+        return operator
     return FermionOperator(Fermions(sites=sites, interaction=1.5, hopping=0.7), particles)
 
 
@@ -28,7 +31,7 @@ def test_product_equals_the_sparse_matrix(comm, monkeypatch, tmp_path, sites, pa
     if not one_node and comm.rank:  # as if the first rank's memory were on another node
         monkeypatch.setattr(np, "memmap", lambda *_, **__: (tmp_path / "absent").open())
     monkeypatch.setattr(share_module, "_CHUNK", 300)  # several rounds of messages
-    share = Share(operator_of(sites, particles), comm)
+    share = Share(operator_of(sites, particles, comm.size), comm)
     x, diagonal = np.random.default_rng(0).normal(size=(2, share.dimension))
     mine = slice(share.low, share.low + share.size)
     out = np.empty(share.size)
@@ -44,7 +47,7 @@ def test_product_equals_the_sparse_matrix(comm, monkeypatch, tmp_path, sites, pa
 @pytest.mark.parametrize(("sites", "particles"), [(11, None), (12, 6)])
 @pytest.mark.parametrize("driven", [True, False])
 def test_relax_runs_its_recurrence(comm, sites, particles, driven):
-    share = Share(operator_of(sites, particles), comm)
+    share = Share(operator_of(sites, particles, comm.size), comm)
     vectors = np.random.default_rng(1).random((4, share.dimension), np.float32)
     mine = slice(share.low, share.low + share.size)
     new, old, weight, source = vectors[:, mine].astype(float)
@@ -56,15 +59,15 @@ def test_relax_runs_its_recurrence(comm, sites, particles, driven):
     np.testing.assert_allclose(share.relax(*arguments, steps), [new, old], atol=1e-5)
 
 
-@pytest.mark.parametrize("sites", [6, 13, 17])
+@pytest.mark.parametrize("sites", [7, 13, 17])
 def test_ising_diagonal_sums_every_bond(sites):
-    system = Ising(sites=sites, field=1.0, far_range=7)
-    operator = IsingOperator(system)
-    couplings = np.random.default_rng(2).normal(size=2 * sites)
+    random, operator = np.random.default_rng(2), IsingOperator(sites)
+    bonds = np.sort(random_graph(random, sites))
+    couplings = random.normal(size=len(bonds))
     states = operator.states(0, len(operator.offsets) - 1)
     out = np.empty(len(states))
-    operator.diagonal(couplings, 0, out)
-    np.testing.assert_allclose(out, -couplings @ alignments(states, system.bonds), atol=1e-13)
+    operator.diagonal(bonds, couplings, 0, out)
+    np.testing.assert_allclose(out, -couplings @ alignments(states, bonds), atol=1e-13)
 
 
 @pytest.mark.parametrize(("sites", "particles"), [(3, 2), (6, 3), (7, 4), (5, 0), (5, 5)])

@@ -3,56 +3,31 @@
 from __future__ import annotations
 
 import math
-import sys
 
 import numpy as np
 from scipy.linalg.lapack import dsyevr
 
-from solvers.ed.ground_state import GroundState, excitation_costs
-from solvers.ed.method import FermionEd, IsingEd
-from solvers.method import Batch, Labels, Status
+from solvers.ed.fermions.ground_state import GroundState, excitation_costs
+from solvers.method import Status
 from solvers.operators.fermions import FermionSector
-from solvers.operators.ising import alignments, flips
-from solvers.operators.matrix import move_matrix
 from solvers.operators.rounding import degenerate_gap, rounding
+from solvers.systems import Fermions
 
 _REFINEMENTS = 8
 _WALL = 1e13
 """States this many hoppings above the lowest are left out, so that they blur no other level."""
 
 
-class DenseIsing:
-    """The solver for a batch of small rings."""
-
-    def __init__(self, method: IsingEd) -> None:
-        self._method = method
-        system, states = method.system, np.arange(method.dimension)
-        moves = move_matrix(flips(states, system.sites), np.asarray, (len(states),) * 2)
-        self._matrix = -system.field * moves.toarray(order="F")
-        self._alignments = alignments(states, system.bonds)
-
-    def __call__(self, batch: Batch) -> Labels:
-        labels = self._method.blank_labels(len(batch))
-        for row, couplings in enumerate(self._method.system.bond_couplings(batch.inputs)):
-            np.fill_diagonal(self._matrix, -couplings @ self._alignments)
-            levels, *_, failure = dsyevr(self._matrix, compute_v=0, range="I", il=1, iu=1)
-            converged = not failure and -math.inf < levels[0] < 0
-            labels["energy"][row] = levels[0]
-            labels["status"][row] = Status.DONE if converged else Status.NOT_CONVERGED
-        labels["energy_error"] = 32 * sys.float_info.epsilon * np.abs(labels["energy"])
-        return labels
-
-
 class DenseSector:
     """The ground state of one particle number."""
 
-    def __init__(self, method: FermionEd, particles: int) -> None:
-        self._method, self._particles = method, particles
-        self._sector = FermionSector(method.system, particles)
+    def __init__(self, system: Fermions, particles: int, tolerance: float) -> None:
+        self._system, self._particles, self._tolerance = system, particles, tolerance
+        self._sector = FermionSector(system, particles)
         self._matrix = self._sector.kinetic.toarray(order="F")
 
     def solve(self, potential: np.ndarray) -> GroundState:
-        system, occupations = self._method.system, self._sector.occupations
+        system, occupations = self._system, self._sector.occupations
         filled, empty, constant = excitation_costs(potential, self._particles)
         diagonal = self._sector.interaction + occupations @ filled + (1 - occupations) @ empty
         floor, ceiling = diagonal.min(), diagonal.max()
@@ -76,7 +51,7 @@ class DenseSector:
         self, matrix: np.ndarray, largest: float
     ) -> tuple[Status, float, float, np.ndarray]:
         """The status, the energy, its error and the state, given the largest diagonal element."""
-        system, tolerance = self._method.system, self._method.tolerance
+        system, tolerance = self._system, self._tolerance
         levels, vectors, count, _, failure = dsyevr(matrix, range="I", il=1, iu=min(2, len(matrix)))
         vector = vectors[:, 0]
         image = matrix @ vector
@@ -103,5 +78,5 @@ class DenseSector:
             energy = float(vector @ image)
             step = excited @ ((image - energy * vector) @ excited / gaps)
             vector = (vector - step) / np.linalg.norm(vector - step)
-        floor = rounding(self._method.system, energy) / gaps[0]
+        floor = rounding(self._system, energy) / gaps[0]
         return energy, vector, float(np.linalg.norm(step) + floor)

@@ -11,11 +11,13 @@ import math
 
 import numpy as np
 
-from solvers.ed.chebyshev import Interval
+from solvers.ed.iteration.chebyshev import Interval
 from solvers.operators.share import Share
 from solvers.runtime.kernels import kernel
 
 _TOP = 2.01
+_MOST_EXCESS = 30.0
+"""Over `_TOP`. Its bound passes this only where it is far too cautious."""
 _LEAST_DEPTH = 1e-3
 """The least element of M, in units of g."""
 _DEEPEST_STEP = 5e-5
@@ -42,15 +44,19 @@ class Preconditioner:
         """Overwritten by every method, and free for other use in between."""
         halves = self.workspace.view(np.float32).reshape(2, -1)
         self._pair = (halves[0], halves[1])
-        self._floor = 0.0
+        self._floor, self._mirrored = 0.0, math.inf
         self._latest: tuple[float, int] | None = None
         self.ceiling = math.inf
         """The least Rayleigh quotient seen so far."""
         self.goal: float | None = None
         """The residual wanted. With None, `apply` is one and the same linear map at every call."""
 
-    def reset(self, floor: float) -> None:
-        """Start on a new diagonal, whose least element is `floor`."""
+    def reset(self, floor: float, mirrored: float) -> None:
+        """Start on a new H, whose least diagonal element is `floor`.
+
+        `mirrored` is the lowest level of D + g·T, if that lies below H's. It lifts A's top.
+        """
+        self._amplitude, self._mirrored = self._share.operator.amplitude, mirrored
         self._floor, self.ceiling, self._interval, self._latest = floor, math.inf, self._usual, None
 
     def apply(self, residual: np.ndarray, norm: float, out: np.ndarray) -> None:
@@ -59,10 +65,12 @@ class Preconditioner:
             out[:] = residual
             return
         if self.goal is None:
-            shift, steps = self._shift(self.ceiling, 0.0), self._usual.steps(_FIXED_DEGREE)
+            shift = self._shift(self.ceiling, 0.0)
+            steps = self._reaching(self._usual.bottom, shift).steps(_FIXED_DEGREE)
         else:
-            degree = self._degree(norm, 0.7 * self.goal)
-            shift, steps = self._shift(self.ceiling, norm), self._interval.steps(degree)
+            shift = self._shift(self.ceiling, norm)
+            degree = self._degree(norm, 0.7 * self.goal, shift)
+            steps = self._interval.steps(degree)
         _invert(self._diagonal, shift, self._amplitude, self._weight)
         source = out.view(np.float32)[: len(out)]
         _first_step(residual, 1 / norm, steps[0, 2], self._weight, source, *self._pair)
@@ -87,8 +95,8 @@ class Preconditioner:
             norm = amplitude * math.sqrt(max(yy / xx - (xy / xx) ** 2, 1e-12))
             if norm <= wanted or not energy < self._floor - norm / 4:
                 break
-            degree = self._degree(norm, wanted)
             shift = self._shift(energy, norm)
+            degree = self._degree(norm, wanted, shift)
             _invert(self._diagonal, shift, amplitude, weight)
             new, old = share.relax(new, old, weight, weight[:0], self._interval.steps(degree))
             if norm * self._interval.damping(degree) <= wanted:
@@ -100,18 +108,21 @@ class Preconditioner:
 
         Returns a gap below which a level keeps at least half of its amplitude.
         """
-        shift, degree = self._shift(energy, 0.0), self._usual.degree(damping)
+        shift = self._shift(energy, 0.0)
+        interval = self._reaching(self._usual.bottom, shift)
+        degree = interval.degree(damping)
         pair = self._narrow(vector)
         _invert(self._diagonal, shift, self._amplitude, self._weight)
-        steps = self._usual.steps(degree)
+        steps = interval.steps(degree)
         self._widen(self._share.relax(*pair, self._weight, self._weight[:0], steps)[0], vector)
         # A's gap times the least element of M bounds that of H − σ (Ostrowski).
-        return self._usual.point(degree, 0.5) * (self._floor - shift) - (energy - shift)
+        return interval.point(degree, 0.5) * (self._floor - shift) - (energy - shift)
 
     def move_origin(self, energy: float) -> None:
         """Measure the diagonal, in place, from `energy`."""
         self._diagonal -= energy
         self._floor, self.ceiling = self._floor - energy, self.ceiling - energy
+        self._mirrored -= energy
 
     def forget(self) -> None:
         """The next residual is not the outcome of the last step."""
@@ -124,11 +135,18 @@ class Preconditioner:
             self._floor - max(norm, _LEAST_DEPTH * self._amplitude),
         )
 
-    def _degree(self, norm: float, goal: float) -> int:
+    def _reaching(self, bottom: float, shift: float) -> Interval:
+        """From `bottom` to the top of A's spectrum, in steps of 1/16 so that few are ever made."""
+        excess = max(shift - self._mirrored, 0.0) / (self._floor - shift)
+        return Interval(bottom, _TOP + math.ceil(16 * min(_MOST_EXCESS, excess)) / 16)
+
+    def _degree(self, norm: float, goal: float, shift: float) -> int:
+        bottom = self._interval.bottom
         if self._latest is not None:  # what the last polynomial left shows the slowest level
             before, degree = self._latest
             slowest = self._interval.point(degree, min(0.7 * norm / before, 1.0))
-            self._interval = Interval(max(slowest, self._usual.bottom / 2.5), _TOP)
+            bottom = max(slowest, self._usual.bottom / 2.5)
+        self._interval = self._reaching(bottom, shift)
         # While σ is off by about norm², a sharper polynomial only finds the wrong vector.
         useful = 0.1 * min(norm / self._amplitude, 1.0)
         degree = self._interval.degree(max(min(goal / norm, 0.1), useful, _DEEPEST_STEP))

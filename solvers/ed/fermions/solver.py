@@ -8,31 +8,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.ed.ground_state import GroundState
-from solvers.ed.method import DENSE_STATES, FermionEd
+from solvers.ed.fermions.ground_state import GroundState
+from solvers.ed.settings import DENSE_STATES, Ed
 from solvers.method import Batch, Labels, Status
 from solvers.operators.fermions import leading_sign
 from solvers.runtime.mpi import Comm
+from solvers.systems import Fermions
 
 
 class FermionSolver:
     """The solver for a batch of potentials."""
 
-    def __init__(self, method: FermionEd, comm: Comm) -> None:
-        self._method = method
+    def __init__(self, method: Ed, system: Fermions, comm: Comm) -> None:
+        self._method, self._system = method, system
         self._options: Callable[[str], AbstractContextManager[object]] = nullcontext
-        numbers = method.system.sectors
-        if method.dimension <= DENSE_STATES:
-            from solvers.ed.dense import DenseSector
+        numbers = system.sectors
+        if system.states <= DENSE_STATES:
+            from solvers.ed.fermions.dense import DenseSector
 
-            self._sectors = {n: DenseSector(method, n).solve for n in numbers}
+            self._sectors = {n: DenseSector(system, n, method.tolerance).solve for n in numbers}
         else:
-            from solvers.ed.petsc import options
-            from solvers.ed.sector import IterativeSector
+            from solvers.ed.fermions.sector import IterativeSector
+            from solvers.ed.iteration.petsc import options
 
             self._options = options
             with options(method.petsc):
-                self._sectors = {n: IterativeSector(method, n, comm).solve for n in numbers}
+                self._sectors = {n: IterativeSector(method, system, n, comm).solve for n in numbers}
 
     def __call__(self, batch: Batch) -> Labels:
         labels = self._method.blank_labels(len(batch))
@@ -60,7 +61,7 @@ class FermionSolver:
         if len(states) == 1:
             return states[0]
         (fewer, first), (more, second) = states
-        cost = second.energy - first.energy - self._method.system.interaction
+        cost = second.energy - first.energy - self._system.interaction
         if abs(cost) > first.energy_error + second.energy_error:
             return (fewer, first) if cost > 0 else (more, second)
         failed = Status.NOT_CONVERGED in (first.status, second.status)

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.blas import daxpy
 
-from solvers.ed.method import Ed
-from solvers.ed.petsc import PETSc, SLEPc, communicator, free_dropped
-from solvers.ed.preconditioner import Preconditioner, aligned
+from solvers.ed.iteration.petsc import PETSc, SLEPc, communicator, free_dropped
+from solvers.ed.iteration.preconditioner import Preconditioner, aligned
+from solvers.ed.separation import add_multiple
+from solvers.ed.settings import Ed
 from solvers.operators.share import Share
 from solvers.runtime import memory
 from solvers.runtime.errors import QuenchedError
@@ -42,7 +42,7 @@ def _inverts(eps: Any) -> bool:
 
 def _exclude(share: Share, vector: np.ndarray, others: Sequence[np.ndarray]) -> None:
     for other in others:
-        vector -= share.dot(other, vector) * other
+        add_multiple(vector, -share.dot(other, vector), other)
 
 
 class _Shell:
@@ -61,6 +61,7 @@ class _Shell:
     def mult(self, matrix: Any, x: Any, y: Any) -> None:
         quotient = self.share.multiply(self.diagonal, x.array_r, y.array_w)
         self.inverse.ceiling = min(self.inverse.ceiling, quotient)
+        _exclude(self.share, y.array, self.excluded)  # or their residuals would add to this one
 
     multTranspose = mult
 
@@ -97,6 +98,8 @@ class Eigensolver:
         self.share, self._method = share, method
         self.diagonal = aligned(share.size)
         """D: fill it in, then call `load`."""
+        self.floor = 0.0
+        """Its least element."""
         self.filter = Preconditioner(share, self.diagonal, bottom)
         self._shell = _Shell(share, self.diagonal, self.filter)
         self.workspace = self.filter.workspace
@@ -104,12 +107,7 @@ class Eigensolver:
         self._comm, self._sizes = self._shell.comm, (share.size, share.dimension)
         free_dropped(self._comm)  # earlier solvers
         if method.assembled:
-            rows = share.matrix() + sparse.eye_array(share.size, share.dimension, k=share.low)
-            self._matrix = PETSc.Mat().createAIJ(
-                (self._sizes, self._sizes),
-                csr=(*(a.astype(PETSc.IntType) for a in (rows.indptr, rows.indices)), rows.data),
-                comm=self._comm,
-            )
+            self._matrix = self._assemble()
         else:
             self._matrix = PETSc.Mat().createPython((self._sizes,) * 2, self._shell, self._comm)
             self._matrix.setUp()
@@ -121,6 +119,15 @@ class Eigensolver:
         self._limit = database.getInt("eps_max_it", method.max_iterations)
         kind = database.getString("eps_type", "krylovschur" if krylov else "rqcg")
         self._eps = self._create(kind, 1 if kind == "rqcg" and not krylov else 0)
+
+    def _assemble(self) -> Any:
+        share = self.share
+        rows = share.matrix() + sparse.eye_array(share.size, share.dimension, k=share.low)
+        return PETSc.Mat().createAIJ(
+            (self._sizes, self._sizes),
+            csr=(*(a.astype(PETSc.IntType) for a in (rows.indptr, rows.indices)), rows.data),
+            comm=self._comm,
+        )
 
     def _create(self, kind: str, width: int = 0) -> Any:
         eps = SLEPc.EPS().create(self._comm)
@@ -150,8 +157,8 @@ class Eigensolver:
         eps.setWhichEigenpairs(which.TARGET_MAGNITUDE if _inverts(eps) else which.SMALLEST_REAL)
         return eps
 
-    def load(self) -> tuple[float, float]:
-        """Take up a new `diagonal`. Returns its least element, and an offset taken out of it first.
+    def load(self, new_moves: bool = False) -> float:
+        """Take up a new `diagonal`, and maybe a new T. Returns an offset taken out of the diagonal.
 
         Beside a large offset, rounding would swamp the differences between low states.
         """
@@ -162,13 +169,24 @@ class Eigensolver:
             floor, offset = 0.0, floor
         # So high a state is as good as absent, and any higher would only slow the iteration.
         np.minimum(self.diagonal, floor + 1e16 * operator.amplitude, out=self.diagonal)
-        self.filter.reset(floor)
+        self.floor = floor
+        self._restart(new_moves, math.inf)
+        return offset
+
+    def load_moves(self, mirrored: float = math.inf) -> None:
+        """Take up a new T alone. `mirrored` is as for `Preconditioner.reset`."""
+        self._restart(True, mirrored)
+
+    def _restart(self, new_moves: bool, mirrored: float) -> None:
+        self.filter.reset(self.floor, mirrored)
         if self._method.assembled:
+            if new_moves:
+                self._matrix = self._assemble()
             self._matrix.setDiagonal(self._shell.wrap(self.diagonal))
             self._eps.setOperators(self._matrix)
         if _inverts(self._eps):
-            self._eps.setTarget(floor - 1.01 * operator.sites * operator.amplitude)  # below all
-        return floor, offset
+            kinetic = self.share.operator.sites * self.share.operator.amplitude
+            self._eps.setTarget(self.floor - 1.01 * kinetic)  # below all
 
     def ground_state(self, vector: np.ndarray, residual: float) -> Estimate:
         """Like `lowest`, for the first solve on a new diagonal."""
@@ -204,7 +222,8 @@ class Eigensolver:
         return Estimate(found.energy + origin, found.residual)
 
     def _persist(self, vector: np.ndarray, residual: float, limit: int) -> Estimate:
-        if (width := self._affordable_width()) < 4:
+        # Davidson's method keeps two vectors for each of its subspace, and about eight more.
+        if (width := min((self.spare_vectors() - 8) // 2, _WIDEST_SUBSPACE)) < 4:
             self._eps.setRQCGReset(limit)
             found = self._run(self._eps, vector, residual, limit)
             self._eps.setRQCGReset(_LEAN_RESTART)
@@ -215,12 +234,11 @@ class Eigensolver:
         finally:
             eps.destroy()
 
-    def _affordable_width(self) -> int:
-        """Davidson's method keeps two vectors for each of its subspace, and about eight more."""
+    def spare_vectors(self) -> int:
+        """How many more vectors fit in every rank's memory."""
         neighbours = min(launched()[0], os.cpu_count() or 1)  # who may want as much just now
         fitting = memory.available(neighbours) // (10 * self.share.size + 1)
-        width = min((fitting - 8) // 2, _WIDEST_SUBSPACE)
-        return min(self.share.comm.allgather(width))
+        return min(self.share.comm.allgather(fitting))
 
     def _run(self, eps: Any, vector: np.ndarray, residual: float, limit: int) -> Estimate:
         free_dropped(self._comm)
@@ -240,16 +258,16 @@ class Eigensolver:
         if self._untouched and eps is self._eps:
             return self._shell.latest  # this solver computes the true residual at every step
         self.exclude(vector, self._shell.excluded)  # some solvers ignore the deflation space
-        return self.examine(vector)
+        return self.examine(vector, self._shell.excluded)
 
     def exclude(self, vector: np.ndarray, others: Sequence[np.ndarray]) -> None:
         _exclude(self.share, vector, others)
 
-    def examine(self, vector: np.ndarray) -> Estimate:
-        """Normalise `vector` and measure its residual with a fresh product."""
+    def examine(self, vector: np.ndarray, excluded: Sequence[np.ndarray] = ()) -> Estimate:
+        """Normalise `vector`, and measure its residual outside `excluded` with a fresh product."""
         vector /= math.sqrt(self.share.dot(vector, vector)) or 1.0
         image = np.empty_like(vector)
         energy = self.share.multiply(self.diagonal, vector, image)
-        if len(image):
-            daxpy(vector, image, a=-energy)
+        add_multiple(image, -energy, vector)
+        self.exclude(image, excluded)
         return Estimate(energy, math.sqrt(self.share.dot(image, image)))

@@ -1,0 +1,1 @@
+"""Exact diagonalisation of spinless fermions on a ring."""

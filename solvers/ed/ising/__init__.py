@@ -1,0 +1,1 @@
+"""Exact diagonalisation of Ising spins on any graph."""

@@ -1,0 +1,118 @@
+"""An instance as independent clusters of spins, each with a flip parity of its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """H = −Σ J Z_i Z_j − Σ Γ_i X_i, in the basis of `solvers.operators.ising`. Bonds have i < j."""
+
+    bonds: np.ndarray
+    couplings: np.ndarray
+    fields: np.ndarray
+
+    @property
+    def spins(self) -> int:
+        return len(self.fields)
+
+    @cached_property
+    def classical(self) -> float:
+        """Σ |J|."""
+        return float(np.abs(self.couplings).sum())
+
+    @cached_property
+    def kinetic(self) -> float:
+        """Σ |Γ|."""
+        return float(np.abs(self.fields).sum())
+
+    @property
+    def scale(self) -> float:
+        """A bound on the norm of H."""
+        return self.classical + self.kinetic
+
+    def odd(self) -> Cluster:
+        """The sector of the other parity."""
+        return replace(self, fields=np.append(self.fields[:-1], -self.fields[-1]))
+
+    def scaled(self, exponent: int) -> Cluster:
+        """H·2^exponent."""
+        couplings, fields = np.ldexp(self.couplings, exponent), np.ldexp(self.fields, exponent)
+        return Cluster(self.bonds, couplings, fields)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a cluster lies in the lattice."""
+
+    sites: np.ndarray
+    """The site of each spin, but for the extra spin that carries z fields."""
+    biased: bool
+    """Whether there is such a spin."""
+    cut: int
+    """So many first spins lie in one half of the lattice, and at least as many in the other."""
+    bonds: np.ndarray
+    """Between spins: the lattice's `members`, and then one from each site to the extra spin."""
+    members: np.ndarray
+
+    def cluster(self, couplings: np.ndarray, fields: np.ndarray, z_fields: np.ndarray) -> Cluster:
+        couplings, fields = couplings[self.members], fields[self.sites]
+        if self.biased:
+            couplings, fields = np.append(couplings, z_fields[self.sites]), np.append(fields, 0.0)
+        return Cluster(self.bonds, couplings, fields)
+
+
+def connected_sites(sites: int, bonds: np.ndarray) -> list[np.ndarray]:
+    """The sites of each connected part of a graph, in ascending order."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(bonds)), tuple(bonds.T)), shape=(sites, sites))
+    return _grouped(*connected_components(graph, directed=False))
+
+
+def _grouped(count: int, groups: np.ndarray) -> list[np.ndarray]:
+    """The indices at which `groups` is 0, 1, … count − 1."""
+    return np.split(groups.argsort(kind="stable"), np.bincount(groups, None, count).cumsum()[:-1])
+
+
+class Partition:
+    """Finds the clusters of one instance after another. They change only if some term vanishes."""
+
+    def __init__(self, sites: int, bonds: np.ndarray, connected: bool) -> None:
+        """`connected` says that the whole lattice is known to be."""
+        self._sites, self._bonds, self._connected = sites, bonds, connected
+        self._pair = np.unique(np.sort(bonds) @ [sites, 1], return_inverse=True)[1]
+        self._pattern: bytes | None = None
+        self._placements: list[Placement] = []
+
+    def __call__(self, couplings: np.ndarray, z_fields: np.ndarray) -> list[Placement]:
+        acting, biased = np.bincount(self._pair, couplings) != 0, z_fields != 0
+        if (pattern := acting.tobytes() + biased.tobytes()) != self._pattern:
+            self._pattern, self._placements = pattern, self._place(acting[self._pair], biased)
+        return self._placements
+
+    def _place(self, acting: np.ndarray, biased: np.ndarray) -> list[Placement]:
+        members = np.flatnonzero(acting)
+        parts = [np.arange(self._sites)]
+        if not (self._connected and acting.all()):
+            parts = connected_sites(self._sites, self._bonds[members])
+        owner, spin = np.empty((2, self._sites), np.int64)
+        for number, sites in enumerate(parts):
+            owner[sites] = number
+        placements = []
+        shares = _grouped(len(parts), owner[self._bonds[members, 0]])
+        for sites, share in zip(parts, shares, strict=True):
+            count, cut = len(sites), int(sites.searchsorted(self._sites // 2))
+            if 2 * cut > count:
+                sites, cut = np.roll(sites, -cut), count - cut
+            spin[sites] = np.arange(count)
+            bonds = np.sort(spin[self._bonds[members[share]]])
+            if has_bias := bool(biased[sites].any()):
+                bonds = np.r_[bonds, np.c_[np.arange(count), np.full(count, count)]]
+            placements.append(Placement(sites, has_bias, cut, bonds, members[share]))
+        return placements

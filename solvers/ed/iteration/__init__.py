@@ -1,0 +1,1 @@
+"""The iterative solver for low levels, which serves every tiled operator."""
