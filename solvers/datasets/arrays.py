@@ -52,7 +52,7 @@ class Named(dict[str, Any]):
 
     def take_index(self, count: int) -> None:
         """Move the arrays that tell `count` instances apart to `index`. A lone seed is a note."""
-        for name in [name for name in self if names.is_index(name)]:
+        for name in [name for name in self if names.is_index(name) and not names.is_place(name)]:
             keys = np.asarray(self[name][:] if getattr(self[name], "shape", ()) else self[name])
             keys = keys.ravel() if keys.shape == (count, 1) else keys
             whole = keys.dtype.kind in "iuf" and not (keys % 1).any()
@@ -70,7 +70,8 @@ def named(source: Any, where: str, width: int | None = None) -> Named | Table:
     if isinstance(source, str | os.PathLike):
         arrays = _read_arrays(Path(source))
         return table_of(read_grid(Path(source), width == 1), width) if arrays is None else arrays
-    if hasattr(source, "to_csv"):  # pandas, whose names and index count like a file's
+    # The names and the index of pandas count like a file's. One series of inputs is one instance.
+    if hasattr(source, "to_csv") and (source.ndim == 2 or width == 1):
         return table_of(parse_grid(where, text_lines(source.to_csv().splitlines())))
     return Named(
         where, source.items() if isinstance(source, Mapping) else [(names.UNNAMED, source)]

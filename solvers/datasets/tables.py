@@ -88,7 +88,10 @@ def _index(grid: Grid, column: int) -> np.ndarray:
         if any(names.is_place(stem) or names.inputs_meant(stem) for stem in stems):
             raise QuenchedError(f"{where} names rows like {str(keys[0])!r}, but {_ONE_PER_ROW}")
     elif (grid.finite([column]) % 1).any():
-        raise QuenchedError(f"{where} holds fractions, so it is no index: name or remove it")
+        raise QuenchedError(
+            f"{where} holds fractions, so it is no index: name or remove it. "
+            "A title must not have as many cells as the table has columns"
+        )
     if len(np.unique(keys)) < len(keys):
         raise QuenchedError(f"{where} repeats a value, so it is no index: {_ONE_PER_ROW}")
     return keys

@@ -30,6 +30,8 @@ _NO_VALUE = re.compile(r"<?(n/?a|nan|inf|null|none|nil|missing|failed|err(or)?)\
 _PROSE = re.compile(
     r"(^|\s)(of|for|the|with|and|from|in|at|by|on|to|are|is|\d+)\s|=|:(\s|$)|\s\d+$"
 )
+_TOPIC = re.compile(r"\b(ising|fermions?|speckle|random|couplings|potentials|rings|data)\b", re.I)
+_FAILURE = re.compile(r"(error|failed|failure)\s*[:!]", re.I)
 _HEADER_LEAD = re.compile(r"\s*(columns?|cols|header|format)\s*[:=]", re.I)
 _LONE_NUMBER = re.compile(r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*")
 
@@ -111,6 +113,8 @@ def _is_row(cells: list[str], width: int) -> bool:
     found = [cell for cell in filled if number(cell) is not None]
     if not any(_WORD.match(cell) and not _NO_VALUE.fullmatch(cell) for cell in filled):
         return True
+    if _FAILURE.match(filled[0]):
+        return True
     if 2 * len(found) == len(filled):
         return filled[0] in found or (len(cells) == width and not all(map(is_integer, found)))
     return 2 * len(found) > len(filled)
@@ -159,6 +163,8 @@ def _as_header(line: Line, separator: str | None, width: int) -> tuple[list[str]
     symbols = sum(len(name) <= 2 or bool(names.numbered(name)) for name in named)
     # A comment is taken for a header where a column at its edge would else be misread.
     telling = any(names.is_quantity(names.plain(cell)) for cell in (*filled[:1], *filled[-1:]))
+    if (symbols < 2 and _TOPIC.search(line.text)) or ("..." in cells and not telling):
+        return [], False
     fits = len(cells) == width
     sure = (len(named) == len(filled) and len(cells) in (width, width - 1)) or (
         2 * len(named) > len(filled) > 2 and symbols > 1 and (fits or telling or not line.comment)
@@ -187,6 +193,14 @@ def _header(where: str, head: list[Line], separator: str | None, width: int) -> 
                 f"{where}, rows {line.number} and {last[0].number} could both be the header: "
                 "keep one, or start the other with #"
             )
+    for line in head:
+        # pandas can give the index's name a line of its own.
+        stray = not (line.comment or last[0].comment or names.is_index(names.plain(line.text)))
+        if stray and line.number > last[0].number:
+            raise QuenchedError(
+                f"{where}, row {line.number}: {line.text.strip()!r} stands below the header, "
+                "but is no row of numbers"
+            )
     return last[1]
 
 
@@ -202,19 +216,24 @@ def _caption(
             if names.inputs_meant(name) and len(name.split("_")) <= 2:
                 caption = name
         elif line.comment and line.number < rows[-1].number and line.text not in head:
-            words = names.plain(line.text).split("_")
-            named = [word for word in words if len(word) > 1 or len(words) == 1]
-            other = any(names.inputs_meant(it) and names.is_quantity(it) for it in named)
-            if (
-                line.text.lstrip().startswith("name:")
-                or (other and not re.search(r"\d", line.text))
-                or (width > 2 and _as_header(line, separator, width)[1])
-            ):
+            if _names_an_array(line.text) or (width > 2 and _as_header(line, separator, width)[1]):
                 raise QuenchedError(
                     f"{where}, row {line.number}: {line.text.strip()!r} seems to start a second "
                     "array. Put the arrays side by side under one header, or in an .npz or .mat"
                 )
     return caption
+
+
+def _names_an_array(comment: str) -> bool:
+    """Whether a comment is a bare symbol, Octave's "name:", or is about another input."""
+    words = names.plain(comment).split("_")
+    if re.match(r"\s*(name:|[^\W\d]['′\w]?:?\s*$)", comment):
+        return True
+    if {"next", "nearest"} <= set(words):
+        return True
+    # "ring 3, field 1" is a remark on one row, and "field 2" sets the rows that follow apart.
+    about = words[:1] if re.search(r"\d", comment) else [it for it in words if len(it) > 1]
+    return any(names.inputs_meant(it) and names.is_quantity(it) for it in about)
 
 
 def _margin(rows: list[Line], separator: str | None) -> int:

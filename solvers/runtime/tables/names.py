@@ -9,7 +9,7 @@ UNNAMED = "arr_0"
 
 _NUMBERED = re.compile(r"(.*?)_?(\d+)(\D*)")
 _INDEX = re.compile(
-    r"|unnamed_\d+|#|i|ids?|idx|index|indices|key|names?|no|nr|number|seeds?|"
+    r"|unnamed_\d+|#|i|k|label|\w+_id|ids?|idx|index|indices|key|names?|no|nr|number|seeds?|"
     r"(row|instance|sample|reali[sz]ation|run|ring|chain|config|configuration|case|trial)s?"
     r"(_?(ids?|idx|index|indices|names?|no|number|#))?"
 )

@@ -57,6 +57,8 @@ def read(tmp_path, text, system=NEAR):
         INDEXED,
         "name,J0,J1,J2,J3\n" + "".join(f"run{line}\n" for line in INDEXED.split()),
         "Ja,Jb,Jc,Jd\n" + PLAIN,
+        "Random Ising ring couplings\n" + PLAIN.replace(",", " "),
+        "# J1 J2 ... JN\n" + PLAIN.replace(",", " "),
         "# random Ising ring couplings\n" + PLAIN.replace(",", " "),
         "# N=4 Gamma=1 seed=3 rows=3\n" + PLAIN.replace(",", " "),
         "Gamma = 0.5\n2027-01-04\n" + PLAIN,
@@ -111,6 +113,8 @@ def test_whatever_numpy_writes_is_read_exactly(tmp_path, values, delimiter, head
             (f"{row}\n{PLAIN.replace(',', ' ')}", "row 1, column 1|columns named|row 1 has")
             for row in ("****** ****** ****** ******", "*" * 24, "None None 1 None", "failed")
         ],
+        ("Error: no convergence\n" + PLAIN, "row 1 has 1"),
+        ("J0,J1,J2,J3\nlost\n" + PLAIN, "row 2: 'lost' stands below the header"),
         # Every name is understood or refused.
         ("Gamma,J1,J2,J3\n" + PLAIN, "column 'Gamma'"),
         ("L,J1,J2,J3,J4\n" + INDEXED, "column 'L'"),
@@ -142,7 +146,7 @@ def test_whatever_numpy_writes_is_read_exactly(tmp_path, values, delimiter, head
         ("1,.6,.2,.1\n1,.8,.9,.6\n2,.5,.9,.8\n", "could be row numbers"),
         *[
             (f"# name: J\n{PLAIN}# {name}\n{PLAIN}", "row 5.* second array")
-            for name in ("name: B", "Jp", "far couplings", "h0,h1,h2,h3")
+            for name in ("name: B", "B", "J2", "Gamma = 2", "Jp", "far couplings", "h0,h1,h2,h3")
         ],
     ],
 )
