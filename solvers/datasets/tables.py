@@ -45,7 +45,7 @@ def table_of(grid: Grid, width: int | None = None) -> Table:
             raise QuenchedError(f"{where} has two columns named {written!r}")
         seen.add(name)
         stem = "" if names.is_index(name) else (names.numbered(name) or ("",))[0]
-        if names.is_place(name) or (stem and names.is_index(stem)):
+        if names.is_place(name) or (len(stem) > 1 and names.is_index(stem)):
             raise QuenchedError(f"{where} has the column {written!r}, but {_ONE_PER_ROW}")
     for column, name in enumerate(plain):
         if names.is_index(name):

@@ -163,7 +163,8 @@ def _as_header(line: Line, separator: str | None, width: int) -> tuple[list[str]
     symbols = sum(len(name) <= 2 or bool(names.numbered(name)) for name in named)
     # A comment is taken for a header where a column at its edge would else be misread.
     telling = any(names.is_quantity(names.plain(cell)) for cell in (*filled[:1], *filled[-1:]))
-    if (symbols < 2 and _TOPIC.search(line.text)) or ("..." in cells and not telling):
+    wordy = symbols < 2 and len(named) < len(filled) and (spaced or " " in "".join(filled))
+    if (wordy and _TOPIC.search(line.text)) or ("..." in cells and not telling):
         return [], False
     fits = len(cells) == width
     sure = (len(named) == len(filled) and len(cells) in (width, width - 1)) or (

@@ -119,6 +119,7 @@ def test_whatever_numpy_writes_is_read_exactly(tmp_path, values, delimiter, head
         ("Gamma,J1,J2,J3\n" + PLAIN, "column 'Gamma'"),
         ("L,J1,J2,J3,J4\n" + INDEXED, "column 'L'"),
         ("Ja,Jb,Jc,energy\n" + PLAIN, "column 'energy'"),
+        ("sample couplings fields hz energy\n" + INDEXED.replace(",", " "), "column 'couplings'"),
         ("a,b,c,E\n" + PLAIN, "column 'E'"),
         ("first,second,third,temperature\n" + PLAIN, "column 'first'"),
         ("# Ja Jb Jc energy\n" + PLAIN.replace(",", " "), "column 'energy'"),
