@@ -1,1 +1,1 @@
-"""The nearest-neighbour Ising ring by the Jordan-Wigner transformation, in O(N)."""
+"""Ising rings and open chains by the Jordan-Wigner transformation."""

@@ -1,0 +1,90 @@
+"""Finds the rings and open chains that a list of bonds makes up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A ring or an open chain, which takes up a `span` of its layout's places."""
+
+    span: slice
+    closed: bool
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Sites lined up along their pieces. The link at a place leads to the piece's next place."""
+
+    order: np.ndarray
+    """The site at each place."""
+    pieces: list[Piece]
+    links: np.ndarray
+    """The place of each bond, or −1 if it joins no neighbours."""
+
+    @classmethod
+    def in_order(cls, sites: int, closed: bool) -> Layout:
+        """Of the bonds (0, 1), (1, 2), …"""
+        places = np.arange(sites)
+        return cls(places, [Piece(slice(0, sites), closed)], places if closed else places[:-1])
+
+    @classmethod
+    def find(cls, sites: int, bonds: np.ndarray, acting: np.ndarray) -> Layout | None:
+        """Of `bonds`, if those that are `acting` give no site more than two neighbours."""
+        pairs = np.unique(np.sort(acting, axis=1) @ [sites, 1])
+        if len(pairs) > sites:
+            return None
+        neighbours: list[list[int]] = [[] for _ in range(sites)]
+        for first, second in np.transpose(np.divmod(pairs, sites)).tolist():
+            neighbours[first].append(second)
+            neighbours[second].append(first)
+        if max(map(len, neighbours)) > 2:
+            return None
+
+        order: list[int] = []
+        pieces, seen = [], [False] * sites
+        for end in sorted(range(sites), key=lambda site: len(neighbours[site])):
+            start, ahead = len(order), [] if seen[end] else [end]
+            while ahead:
+                order.append(ahead[0])
+                seen[ahead[0]] = True
+                ahead = [site for site in neighbours[ahead[0]] if not seen[site]]
+            if len(order) > start:
+                pieces.append(Piece(slice(start, len(order)), len(neighbours[end]) == 2))
+        following = np.arange(1, sites + 1)
+        for piece in pieces:
+            following[piece.span.stop - 1] = piece.span.start if piece.closed else -1
+        first, second = np.argsort(order)[bonds].T
+        backward = np.where(following[second] == first, second, -1)
+        return cls(np.array(order), pieces, np.where(following[first] == second, first, backward))
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether sites and bonds are numbered as their places are."""
+        return all(np.array_equal(it, np.arange(len(it))) for it in (self.order, self.links))
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """For each place, whether its site is below ⌊N/2⌋."""
+        return self.order < len(self.order) // 2
+
+    @property
+    def halves_are_stretches(self) -> bool:
+        """Whether each piece has its sites below ⌊N/2⌋, or all its others, next to each other."""
+        return all(np.diff(self.inside[piece.span]).sum() <= 2 for piece in self.pieces)
+
+    def arrange(self, couplings: np.ndarray, fields: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The coupling and the field at each place, shape (instances, N). Coinciding bonds add."""
+        if self.is_plain and couplings.shape == fields.shape:
+            return couplings, fields
+        arranged = np.zeros(fields.shape)
+        if self.is_plain:
+            arranged[:, : len(self.links)] = couplings
+            return arranged, fields
+        linked = self.links >= 0
+        np.add.at(arranged.T, self.links[linked], couplings.T[linked])
+        return arranged, fields[:, self.order]
