@@ -92,12 +92,16 @@ def _gaps(modes: Modes, log_scale: np.ndarray, names: Collection[str], tolerance
         return np.any([error > np.minimum(size + relative, limit) for size, error in estimates], 0)
 
     modes.refine(unsettled)
-    finders = {"gap": log_gaps, "even_gap": log_even_gaps}
-    return {
-        name: np.transpose(find(modes)) + log_scale[:, None]
-        for name, find in finders.items()
-        if name in names
-    }
+    gaps = {}
+    for name, find in (("gap", log_gaps), ("even_gap", log_even_gaps)):
+        if name in names:
+            logs, errors = find(modes)
+            # A logarithm is itself rounded.
+            sizes = np.where(np.isfinite(logs), logs, 0.0)
+            rounding = np.log(4 * _EPSILON * (abs(sizes) + abs(log_scale) + 2))
+            errors = np.logaddexp(errors, np.where(logs < np.inf, logs + rounding, -np.inf))
+            gaps[name] = np.c_[logs + log_scale, errors + log_scale]
+    return gaps
 
 
 def _entropy(links: np.ndarray) -> np.ndarray:

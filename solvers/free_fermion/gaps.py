@@ -19,6 +19,7 @@ import math
 import numpy as np
 
 from solvers.free_fermion.modes import Mode, Modes
+from solvers.free_fermion.quadrature import LANES
 from solvers.free_fermion.transfer import closed, field_and_bond_products, wide_products, widened
 from solvers.free_fermion.wide import exp, log, narrow, wide
 from solvers.runtime.kernels import kernel
@@ -71,31 +72,33 @@ def _leading_terms(modes: Modes) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel(error_model="numpy")
 def _log_differences(hops: np.ndarray, modes: np.ndarray) -> np.ndarray:
-    """ln D of each row, by the trapezoid rule in u, where ω = σ⁻₁ sinh u.
+    """ln D of each row, by the trapezoid rule in u, where ω = σ⁻₁ sinh(u) / √N.
 
-    The integrand is even in u, and all its singularities have Im u = ±π/2. It falls as 1/ω² or
-    faster beyond σ⁺₁, and as 1/ω⁶ beyond 1.
+    The integrand is even in u. Many equal modes make it a Gaussian in ω, so it is sure to stay
+    bounded only for |Im u| ≤ π/4. Beyond σ⁺₁ it falls as 1/ω² or faster.
     """
     logs = np.full(len(hops), -np.inf)
     depth = -math.log(_QUADRATURE_ERROR)
-    step = math.pi**2 / (depth + math.log(4))
+    step = math.pi**2 / 2 / (depth + 2)
     for row in range(len(hops)):
         numbers = widened(hops[row])
         fields, bonds = field_and_bond_products(numbers)
-        if not fields * bonds:
+        corner = fields * bonds
+        if not corner:
             continue
-        plus = modes[row, Mode.PLUS.value]
-        unit = max(modes[row, Mode.MINUS.value], plus - depth - 4)
-        top = min(plus + depth + 2, depth / 5 + 1)
-        count = int((top - unit + _LOG_2) / step) + 1
-        nodes, scale = np.empty(count, numbers.dtype), exp(unit)
-        for k in range(count):
-            nodes[k] = scale * math.sinh((k + 0.5) * step)
-        w, p, _, delta = wide_products(numbers, nodes)
-        total, corner = wide(0.0), fields * bonds
-        for k in range(count):
-            ratio = corner * 4.0 / closed(w[k], p[k], delta[k], -corner)
-            term = ratio if ratio < _EPSILON else wide(math.log1p(narrow(ratio)))
-            total = total + term * math.cosh((k + 0.5) * step)
-        logs[row] = log(total * scale * (step / math.pi))
+        # A mode this far below σ⁺₁ need not be resolved.
+        lowest = max(modes[row, Mode.MINUS.value], modes[row, Mode.PLUS.value] - depth - 4)
+        unit = exp(lowest) / math.sqrt(len(numbers) // 2)
+        nodes, total, term, start = np.empty(LANES, numbers.dtype), wide(0.0), wide(1.0), 0.5
+        while term > total * (_QUADRATURE_ERROR * step):
+            for k in range(LANES):
+                nodes[k] = unit * math.sinh((start + k) * step)
+            w, p, _, delta = wide_products(numbers, nodes)
+            for k in range(LANES):
+                ratio = corner * 4.0 / closed(w[k], p[k], delta[k], -corner)
+                term = ratio if ratio < _EPSILON else wide(math.log1p(narrow(ratio)))
+                term = term * math.cosh((start + k) * step)
+                total = total + term
+            start += LANES
+        logs[row] = log(total * unit * (step / math.pi))
     return logs

@@ -11,7 +11,6 @@ from solvers.free_fermion.chain import Chain
 from solvers.free_fermion.layout import Layout
 from solvers.systems import Arrays
 
-_EPSILON = float(np.finfo(float).eps)
 _OF_STATE = ("x_magnetisation", "bond_correlations", "zz_correlations", "entanglement")
 
 
@@ -126,14 +125,10 @@ def _of_chain(chain: Chain, request: Request) -> Arrays:
 
 
 def _from_logarithms(name: str, logs: np.ndarray, log_errors: np.ndarray) -> Arrays:
-    """A gap and its error. With ``gap`` comes ``log_gap``, which is NaN if the error is too large."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        rounding = np.where(logs > -np.inf, 4 * _EPSILON * (abs(logs) + 400), 0.0)
-        relative = np.exp(log_errors - logs) + rounding
-    gaps = np.exp(logs)
-    labels = {name: gaps, f"{name}_error": np.exp(log_errors) + rounding * gaps}
-    labels[f"{name}_error"] += np.where(logs > -np.inf, np.finfo(float).smallest_subnormal, 0.0)
+    """A gap and its error. With ``gap`` comes ``log_gap``, whose error is NaN if it has none."""
+    underflow = np.where(logs > -np.inf, np.finfo(float).smallest_subnormal, 0.0)
+    labels = {name: np.exp(logs), f"{name}_error": np.exp(log_errors) + underflow}
     if name == "gap":
-        relative = np.where(relative < 1, relative, np.nan)
+        relative = np.exp(log_errors - np.where(log_errors < logs, logs, np.nan))
         labels |= {"log_gap": logs, "log_gap_error": -np.log1p(-relative)}
     return labels

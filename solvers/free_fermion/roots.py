@@ -99,11 +99,10 @@ def root(ring: Ring, floor: Any, x: Any, second: bool) -> tuple[Any, Any]:
     """
     zero, one, two = wide(0), wide(1), wide(2)
     degree = wide(len(ring.squares) // 2 - second)
-    low, high, caution = floor, two, one / two
-    resolution = ring.rounding / degree / two
+    low, high, caution, resolution = floor, two, one / two, ring.rounding
     for _ in range(_MOST_PASSES):
         f = expand(ring, x)
-        step = zero
+        step = blur = zero
         if f.roots_below > second or not f.value:
             high, caution = x, one / two
         else:
@@ -115,10 +114,13 @@ def root(ring: Ring, floor: Any, x: Any, second: bool) -> tuple[Any, Any]:
             if first <= zero or other <= zero:  # only within the noise around a root
                 low = high = x
                 break
-            spread = (degree - one) * (degree * other - first * first)
+            # Rounding must not make a cluster that is seen from afar look like one root.
+            doubt = f.noise / abs(f.value)
+            spread = (degree - one) * (degree * other - first * first * (one - degree * doubt))
             step = degree / (first + (sqrt(spread) if spread > zero else zero))
             low, high = x + step, _smaller(high, x + first / other)
-        if high - low <= resolution * high:
+            blur = doubt / first
+        if high - low <= resolution * high + blur:
             break
         if (high - low) * wide(8) < step:
             x = low
