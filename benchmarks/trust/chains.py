@@ -29,10 +29,10 @@ def solved(couplings, fields, closed, observe=LABELS, **settings):
     """The method's labels of one instance."""
     sites = len(fields)
     system = Ising(lattice=f"{'ring' if closed else 'chain'}:{sites}", field="uniform:0:1")
-    inputs = {"couplings": np.array([couplings[: sites - 1 + closed]]), "fields": np.array([fields])}
-    from solvers.datasets.instances import Instances
-
-    inputs = Instances(system, 1, arrays=inputs)
+    inputs = {
+        "couplings": np.array([couplings[: sites - 1 + closed]]),
+        "fields": np.array([fields]),
+    }
     found = solve(system, inputs=inputs, observe=observe, method="free-fermion", **settings)
     return {name: rows[0] for name, rows in found.items()}
 
@@ -102,7 +102,7 @@ def clean_ring(sites, field, frustrated, digits):
         for periodic in (frustrated, not frustrated):
             momenta = [mpmath.mpf(2 * k + 1 - periodic) / sites for k in range(sites)]
             modes = sorted(abs(field - mpmath.expjpi(momentum)) for momentum in momenta)
-            occupied = (periodic and field < 1) == (periodic == frustrated) if periodic else frustrated
+            occupied = (field < 1) == frustrated if periodic else frustrated
             modes[0] *= -1 if occupied else 1
             sectors.append((-mpmath.fsum(modes), 2 * (modes[0] + modes[1])))
         return float(mpmath.log(sectors[1][0] - sectors[0][0])), float(mpmath.log(sectors[0][1]))
@@ -193,7 +193,10 @@ def misses(found, exact, floor=-np.inf):
             continue
         if not name.endswith("gap"):
             wanted = np.ravel(exact[name])[: found[name].size]
-            true, stated = np.nanmax(abs(found[name].ravel() - wanted)), found[f"{name}_error"].max()
+            true, stated = (
+                np.nanmax(abs(found[name].ravel() - wanted)),
+                found[f"{name}_error"].max(),
+            )
         elif exact[f"log_{name}"] < floor:
             true, stated = found[name], max(found[f"{name}_error"], 1e-300)
         elif name == "gap":

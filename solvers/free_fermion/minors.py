@@ -1,7 +1,7 @@
 """All minors det W[i:j, i:j] of a matrix of norm 1, in O(N³) and with pivoting.
 
-One LU factorisation for each i would cost O(N⁴), and cannot pivot, although its pivots are ratios of
-correlations that may be as small as rounding. Here a block of pairs (i, j) is halved again and
+One LU factorisation for each i would cost O(N⁴), and cannot pivot, although its pivots are ratios
+of correlations that may be as small as rounding. Here a block of pairs (i, j) is halved again and
 again. The indices that all its minors contain are eliminated once, and the Schur complement serves
 both halves. A pivot that would let entries grow is delayed: its row and column stay in the
 complement until a later index brings a better one.
@@ -16,7 +16,7 @@ from solvers.runtime.kernels import kernel
 _MOST_GROWTH = 8.0
 """What one elimination may add to an entry, in units of 1 or of its pivot if that is larger."""
 _NEGLIGIBLE = 1e-30
-"""An update of a row by less than this is skipped, which saves most of them away from criticality."""
+"""An update of a row by less than this is skipped, which saves most where order is local."""
 
 
 @kernel(error_model="numpy")

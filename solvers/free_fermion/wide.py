@@ -2,7 +2,7 @@
 
 A gap can be far below the smallest float. A `Wide` number is m·2^(512 e), with m kept within
 2^±256, and has the operators of a float. Code that keeps to those operators and to the functions
-here runs on floats and on wide numbers when it is compiled, and on `Decimal` numbers when it is not.
+here runs on wide numbers when it is compiled, and on `Decimal` numbers when it is not.
 """
 
 from __future__ import annotations
