@@ -90,7 +90,7 @@ def check(
                     _compare(dataset, rows, new, found)
                     if mend and not imported:
                         _mend(dataset, rows, new, found)
-                if mend and not found.undecided:
+                if (mend or imported) and not found.undecided:
                     fresh.unlink()
             return found
 
