@@ -8,6 +8,7 @@ import argparse
 from importlib import import_module
 
 SUBJECTS = (
+    "free_fermion",
     "ed",
     "dmrg",
 )

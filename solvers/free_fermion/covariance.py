@@ -6,7 +6,7 @@ continued fractions without a negative term: with r_{k+1} = 1/(ω + t_k² r_k), 
 the diagonal entry of b times the product of t_k r_k from a to b. So a mode of 1e-300 is resolved as
 well as any other. A ring is a periodic line, whose images add up to a geometric series.
 
-γ_{2i} and γ_{2i+1} belong to spin i. Nodes are handled `LANES` at a time, in vectorised loops.
+γ_{2i} and γ_{2i+1} belong to spin i.
 """
 
 from __future__ import annotations
@@ -17,14 +17,15 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from solvers.free_fermion.quadrature import LANES, rule
+from solvers.free_fermion.lanes import LANES, at_least_one, load, store, total, width
+from solvers.free_fermion.quadrature import rule
 from solvers.free_fermion.transfer import field_and_bond_products, wide_products, widened
-from solvers.free_fermion.wide import cast, dtype_of, exp, narrow, sqrt, wide
+from solvers.free_fermion.wide import dtype_of, exp, narrow, sqrt, wide
 from solvers.runtime.kernels import kernel
 
 LOG_LOWEST_FLOAT = math.log(1e-140)
 """Nodes and hops above this leave the continued fractions within the range of floats."""
-_FAST = {"contract", "reassoc"}
+_ENDS = 6
 
 
 def _compile(number: Any) -> Any:
@@ -39,15 +40,28 @@ def _compile(number: Any) -> Any:
         neighbours: np.ndarray,
         matrices: np.ndarray,
     ) -> np.ndarray:
-        fractions = np.empty((hops.shape[1] + 1, LANES), dtype_of(number(1.0)))
+        count, whole = hops.shape[1], matrices.size > 0
+        ends = np.empty(_ENDS * LANES, dtype_of(number(1.0)))
+        fractions = np.empty((count + 1) * width(ends), ends.dtype)
+        diagonal = np.empty(len(fractions) * whole, ends.dtype)
+        factors = np.empty((3, whole * 2 * count * LANES))
         lowest_signs = np.empty(len(hops))
         for row in range(len(hops)):
             lowest, low, lone = spectra[row]
             nodes, weights = rule(low, lone, accuracy)
             numbers, twist = widened(hops[row]), -1.0 if frustrated[row] else 1.0
-            _add_resolvents(
-                numbers, twist, nodes, weights, fractions, neighbours[row], matrices[row]
-            )
+            length = 2 * count if hops[row, -1] else count
+            for start in range(0, len(nodes), LANES):
+                found = _ends(numbers, twist, nodes[start:][:LANES], weights[start:][:LANES])
+                for k in range(len(ends)):
+                    ends[k] = number(found[k // LANES, k % LANES])
+                for lane in range(0, LANES, width(ends)):
+                    _sweep(hops[row], ends[lane:], fractions, diagonal, neighbours[row])
+                    if whole:
+                        weight = load(ends, LANES + lane)
+                        _factorise(hops[row], weight, fractions, diagonal, factors, lane, length)
+                if whole:
+                    _add_entries(factors, length, twist, matrices[row])
             mode, sign = exp(lowest), wide(0.0)
             for k in range(len(nodes) if frustrated[row] else 0):
                 sign = sign + weights[k] * mode / (mode * mode + nodes[k] * nodes[k])
@@ -66,32 +80,6 @@ the rule makes of sign σ⁻₁ in frustrated rows.
 
 
 @register_jitable(error_model="numpy")
-def _add_resolvents(
-    numbers: np.ndarray,
-    twist: float,
-    nodes: np.ndarray,
-    weights: np.ndarray,
-    fractions: np.ndarray,
-    neighbours: np.ndarray,
-    matrix: np.ndarray,
-) -> None:
-    like = fractions[0, 0]
-    hops, lanes = np.empty(len(numbers), fractions.dtype), np.empty((6, LANES), fractions.dtype)
-    diagonal = np.empty((len(fractions) if matrix.size else 0, LANES), fractions.dtype)
-    for k in range(len(hops)):
-        hops[k] = cast(numbers[k], like)
-    for start in range(0, len(nodes), LANES):
-        ends = _ends(numbers, twist, nodes[start : start + LANES], weights[start : start + LANES])
-        for k in range(LANES):
-            for entry in range(6):
-                lanes[entry, k] = cast(ends[entry, k], like)
-        _sweep(hops, lanes, fractions, diagonal, neighbours)
-        if matrix.size:
-            laps = 2 if numbers[-1] else 1
-            _add_entries(_factors(hops, laps, lanes[1], fractions, diagonal), twist, matrix)
-
-
-@register_jitable(error_model="numpy")
 def _ends(hops: np.ndarray, twist: float, nodes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """What a sweep starts from. Its rows are, for each node:
 
@@ -99,7 +87,7 @@ def _ends(hops: np.ndarray, twist: float, nodes: np.ndarray, weights: np.ndarray
     shares of the determinant in which γ₀ is not, and is, paired with γ₁. On a ring the last three
     come from the leading eigenvector of the product of transfer matrices.
     """
-    ends, zero, one = np.empty((6, LANES), nodes.dtype), wide(0.0), wide(1.0)
+    ends, zero, one = np.empty((_ENDS, LANES), nodes.dtype), wide(0.0), wide(1.0)
     for k in range(LANES):
         ends[0, k], ends[1, k], ends[2, k] = nodes[k], weights[k], zero
         ends[3, k], ends[4, k], ends[5, k] = one / nodes[k], one, zero
@@ -120,77 +108,74 @@ def _ends(hops: np.ndarray, twist: float, nodes: np.ndarray, weights: np.ndarray
     return ends
 
 
-@register_jitable(error_model="numpy", fastmath=_FAST)
+@register_jitable(error_model="numpy")
 def _sweep(
     hops: np.ndarray,
-    lanes: np.ndarray,
+    ends: np.ndarray,
     fractions: np.ndarray,
     diagonal: np.ndarray,
     neighbours: np.ndarray,
 ) -> None:
     """Go forth for the fractions r, and back for the diagonal and the entries beside it."""
-    nodes, weights, windings, free, paired = lanes[0], lanes[1], lanes[2], lanes[4], lanes[5]
-    zero, one = cast(0.0, nodes[0]), cast(1.0, nodes[0])
-    for k in range(LANES):
-        fractions[0, k] = lanes[3, k]
+    node, weight, winding = load(ends, 0), load(ends, LANES), load(ends, 2 * LANES)
+    after, free, paired = load(ends, 3 * LANES), load(ends, 4 * LANES), load(ends, 5 * LANES)
+    step = width(ends)
     for j in range(len(hops)):
-        square, before, after = hops[j] * hops[j], fractions[j], fractions[j + 1]
-        for k in range(LANES):
-            after[k] = one / (nodes[k] + square * before[k])
+        store(fractions, j * step, after)
+        after = 1.0 / (node + hops[j] * (hops[j] * after))
     for j in range(len(hops) - 1, -1, -1):
-        hop, before, after = hops[j], fractions[j], fractions[j + 1]
+        hop, middle = hops[j], free * after
         if len(diagonal):
-            for k in range(LANES):
-                diagonal[j + 1, k] = free[k] * after[k]
-        direct = around = zero
-        for k in range(LANES):
-            middle = free[k] * after[k]
-            entry = middle * (hop * before[k])
-            free[k], paired[k] = paired[k] + nodes[k] * middle, hop * entry
-            direct, around = direct + weights[k] * entry, around + windings[k] * free[k]
-        if hop:
-            neighbours[j] += narrow(direct + around / hop)
+            store(diagonal, (j + 1) * step, middle)
+        after = load(fractions, j * step)
+        entry = middle * (hop * after)
+        free, paired = paired + node * middle, hop * entry
+        if hop and hops[-1]:
+            neighbours[j] += total(weight * entry + winding * free * (1 / hop))
+        else:
+            neighbours[j] += total(weight * entry)
 
 
 @register_jitable(error_model="numpy")
-def _factors(
-    hops: np.ndarray, laps: int, weights: np.ndarray, fractions: np.ndarray, diagonal: np.ndarray
-) -> np.ndarray:
-    """Floats of size 1 at most, whose products are the weighted entries (a, b) for a < b.
+def _factorise(
+    hops: np.ndarray,
+    weight: Any,
+    fractions: np.ndarray,
+    diagonal: np.ndarray,
+    factors: np.ndarray,
+    lane: int,
+    length: int,
+) -> None:
+    """Find floats of size 1 at most, whose products are the weighted entries (a, b) for a < b.
 
-    The entry is first[a] · decay[a] ⋯ decay[b − 1] · last[b], over one or two laps of the ring.
+    The entry is first[a] · decay[a] ⋯ decay[b − 1] · last[b], along one or two laps of the ring.
     """
-    count, one = len(hops), cast(1.0, weights[0])
-    factors, peaks = np.zeros((3, laps * count, LANES)), weights.copy()
-    peaks[:] = one
-    for a in range(laps * count):
-        j = a % count
-        for k in range(LANES):
-            peak = peaks[k]
-            grown = peak * (hops[j] * fractions[j, k])
-            peaks[k] = grown if grown > one else one
-            factors[0, a, k], factors[1, a, k] = narrow(one / peak), narrow(grown / peaks[k])
-            if a:
-                factors[2, a, k] = narrow(weights[k] * diagonal[j or count, k] * peak)
-    return factors
-
-
-@kernel(error_model="numpy", fastmath=_FAST)
-def _add_entries(factors: np.ndarray, twist: float, matrix: np.ndarray) -> None:
     first, decay, last = factors[0], factors[1], factors[2]
-    count, carried = 2 * len(matrix), np.empty(LANES)
+    count, step, peak = len(hops), width(fractions), weight / weight
+    for a in range(length):
+        j, place = a % count, a * LANES + lane
+        store(first, place, 1.0 / peak)
+        store(last, place, weight * load(diagonal, (j or count) * step) * peak)
+        grown = peak * (hops[j] * load(fractions, j * step))
+        peak = at_least_one(grown)
+        store(decay, place, grown / peak)
+
+
+@register_jitable
+def _add_entries(factors: np.ndarray, length: int, twist: float, matrix: np.ndarray) -> None:
+    first, decay, last = factors[0], factors[1], factors[2]
+    count = 2 * len(matrix)
+    for a in range(length - 1):
+        store(first, a * LANES, load(first, a * LANES) * load(decay, a * LANES))
+        store(decay, a * LANES, load(decay, a * LANES) * load(decay, (a + 1) * LANES))
     for a in range(count):
-        for k in range(LANES):
-            carried[k] = first[a, k] * decay[a, k]
-        for b in range(a + 1, min(a + count, len(last)), 2):
-            entry, beyond = 0.0, min(b + 1, len(last) - 1)
-            for k in range(LANES):
-                entry += carried[k] * last[b, k]
-                carried[k] *= decay[b, k] * decay[beyond, k]
-            end = b
+        carried = load(first, a * LANES)
+        for b in range(a + 1, min(a + count, length), 2):
+            entry, end = total(carried * load(last, b * LANES)), b
+            carried = carried * load(decay, b * LANES)
             if b >= count:
                 entry, end = -twist * entry, b - count
             if a % 2:
-                matrix[end // 2, a // 2] -= entry
+                matrix[end >> 1, a >> 1] -= entry
             else:
-                matrix[a // 2, end // 2] += entry
+                matrix[a >> 1, end >> 1] += entry

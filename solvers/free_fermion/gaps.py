@@ -18,8 +18,8 @@ import math
 
 import numpy as np
 
+from solvers.free_fermion.lanes import LANES
 from solvers.free_fermion.modes import Mode, Modes
-from solvers.free_fermion.quadrature import LANES
 from solvers.free_fermion.transfer import closed, field_and_bond_products, wide_products, widened
 from solvers.free_fermion.wide import exp, log, narrow, wide
 from solvers.runtime.kernels import kernel

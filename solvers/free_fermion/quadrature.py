@@ -7,10 +7,9 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
+from solvers.free_fermion.lanes import LANES
 from solvers.free_fermion.wide import dtype_of, exp
 
-LANES = 32
-"""The number of nodes is a multiple of this: enough to hide the latency of a vector division."""
 _LOG_HIGHEST_LOW = math.log(0.01)
 """A range at least this wide lets the product for the elliptic function end after `_FACTORS`."""
 _FACTORS = 4
@@ -24,6 +23,7 @@ def rule(log_low: float, log_lone: float, accuracy: float) -> tuple[np.ndarray, 
 
     They are the midpoint rule in u for (2/π) ∫ σ/(σ² + ω²) dω, with ω ∝ sc u, Jacobi's function.
     The lone σ, −∞ if there is none, must lie so far below the range that one node serves it.
+    The number of nodes is a multiple of `LANES`.
     """
     period = math.log(4 * _TOP) - min(log_low, _LOG_HIGHEST_LOW) + 0.01
     lone = int(log_lone > -math.inf)

@@ -25,7 +25,7 @@ _UNIT, _LARGE, _SMALL = 2.0**512, 2.0**256, 2.0**-256
 _LOG_UNIT = 512 * math.log(2)
 _EXPONENT_OF_ZERO = -(2**60)
 _INLINED = {"forceinline": True, "error_model": "numpy"}
-_overload = partial(extending.overload, jit_options=_INLINED, strict=False)
+inlined_overload = partial(extending.overload, jit_options=_INLINED, strict=False)
 
 
 class Wide(types.Type):
@@ -81,11 +81,6 @@ def narrow(number: Any) -> float:
     return float(number)
 
 
-def cast(number: Any, like: Any) -> Any:
-    """A number in the type of another."""
-    return type(like)(number)
-
-
 def sqrt(number: Any) -> Any:
     return number.sqrt()
 
@@ -98,7 +93,7 @@ def log(number: Any) -> float:
     return math.log(number.scaleb(-power)) + power * math.log(10)
 
 
-@_overload(wide)
+@inlined_overload(wide)
 def _wide(number: Any) -> Callable[..., Any]:
     if number == _WIDE:
         return lambda number: number
@@ -110,7 +105,7 @@ def _wide(number: Any) -> Callable[..., Any]:
     return convert
 
 
-@_overload(narrow)
+@inlined_overload(narrow)
 def _narrow(number: Any) -> Callable[..., Any]:
     if number != _WIDE:
         return lambda number: number
@@ -124,14 +119,7 @@ def _narrow(number: Any) -> Callable[..., Any]:
     return convert
 
 
-@_overload(cast)
-def _cast(number: Any, like: Any) -> Callable[..., Any]:
-    if like == _WIDE:
-        return lambda number, like: wide(number)
-    return lambda number, like: narrow(number)
-
-
-@_overload(sqrt)
+@inlined_overload(sqrt)
 def _sqrt(number: Any) -> Callable[..., Any]:
     def root(number: Any) -> Any:
         odd = number.exponent & 1
@@ -140,7 +128,7 @@ def _sqrt(number: Any) -> Callable[..., Any]:
     return root
 
 
-@_overload(log)
+@inlined_overload(log)
 def _log(number: Any) -> Callable[..., Any]:
     def logarithm(number: Any) -> float:
         if number.mantissa <= 0:
@@ -177,7 +165,7 @@ def _add(a: Any, b: Any) -> Any:
 def _operate(operation: Callable[..., Any], definition: Callable[..., Any]) -> None:
     """Define a binary operator on wide numbers, either of which may be a plain number."""
 
-    @_overload(operation)
+    @inlined_overload(operation)
     def implement(a: Any, b: Any) -> Callable[..., Any] | None:
         if a == b == _WIDE:
             return definition
@@ -195,16 +183,16 @@ _operate(operator.le, lambda a, b: (a - b).mantissa <= 0)
 _operate(operator.gt, lambda a, b: b < a)
 
 
-@_overload(operator.neg)
+@inlined_overload(operator.neg)
 def _negative(a: Any) -> Callable[..., Any] | None:
     return (lambda a: _pack(-a.mantissa, a.exponent)) if a == _WIDE else None
 
 
-@_overload(abs)
+@inlined_overload(abs)
 def _absolute(a: Any) -> Callable[..., Any] | None:
     return (lambda a: _pack(abs(a.mantissa), a.exponent)) if a == _WIDE else None
 
 
-@_overload(bool)
+@inlined_overload(bool)
 def _nonzero(a: Any) -> Callable[..., Any] | None:
     return (lambda a: a.mantissa != 0) if a == _WIDE else None

@@ -5,16 +5,17 @@ vector to whatever width the processor has. Arithmetic takes two vectors, or a v
 The functions here can be called only from compiled code.
 """
 
-import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, type_callable
 
+from solvers.operators.packs import broadcast
+from solvers.operators.packs import total as total
 from solvers.operators.simd import Pack, address, intrinsic
 from solvers.runtime.kernels import kernel
 
@@ -25,43 +26,13 @@ _FLOATS = _lanes.vector
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
-def _vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
-        return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(ir.Constant(_FLOATS, None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(_INTEGERS, None))
+_vector = partial(broadcast, _lanes)
 
 
 def _call(builder: Any, name: str, vector: Any) -> Any:
     kind = ir.FunctionType(_FLOATS, [_FLOATS])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, [vector])
-
-
-def _binary(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
-    @type_callable(function)
-    def infer(context: Any) -> Any:
-        return lambda left, right: _lanes if _lanes in (left, right) else None
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_vector(context, builder, *pair) for pair in pairs))
-
-    for kinds in ((Pack, Pack), (Pack, types.Number), (types.Number, Pack)):
-        lower_builtin(function, *kinds)(lower)
-
-
-_FUSE = ("contract",)
-for _functions, _emit in (
-    ((operator.add, operator.iadd), lambda b, x, y: b.fadd(x, y, flags=_FUSE)),
-    ((operator.sub, operator.isub), lambda b, x, y: b.fsub(x, y, flags=_FUSE)),
-    ((operator.mul, operator.imul), lambda b, x, y: b.fmul(x, y, flags=_FUSE)),
-    ((operator.truediv,), lambda b, x, y: b.fdiv(x, y)),
-    ((operator.lt,), lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _FLOATS)),
-):
-    for _function in _functions:
-        _binary(_function, _emit)
 
 
 def _unary(emit: Callable[..., Any]) -> Any:
@@ -129,19 +100,6 @@ def store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
     return (types.void(array, row, _lanes), lower) if _is_block(array) else None
-
-
-@intrinsic
-def total(typing: Any, vector: Any) -> Any:
-    """The sum over the lanes."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
-        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
-        function = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(function, [ir.FloatType()(-0.0), values[0]], fastmath=("reassoc",))
-
-    return types.float32(_lanes), lower
 
 
 @kernel(inline="always")
