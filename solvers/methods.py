@@ -57,12 +57,13 @@ def choose(
     names = observed(system, observe)
     if observable_tolerance is not None and not names:
         raise QuenchedError("an observable tolerance needs something to observe (--observe)")
+    survey = _survey(system, instances)
     request: dict[str, Any] = {
         "system": system,
         "wavefunction": wavefunction,
         "observe": names,
         "observable_tolerance": observable_tolerance,
-        "surveyed": _survey(system, instances),
+        "surveyed": survey,
     }
 
     def build(name: str, options: Mapping[str, Any]) -> Method:
@@ -78,20 +79,20 @@ def choose(
         if method not in table:
             raise unknown(f"{system.kind} method", method, ["auto", *table])
         return build(method, options or {})
-    able, reasons = {}, []
-    for name in table:
+    able, reasons = {}, {}
+    favoured = [_method_of(resuming), "" if names else _on_plain_rings(system, survey)]
+    for name in dict.fromkeys([*filter(table.__contains__, favoured), *table]):
         try:
             able[name] = build(name, {})
         except QuenchedError as refusal:
-            reasons.append(str(refusal))
-    if len(reasons) == len(table) == 1:
-        raise QuenchedError(reasons[0])
+            reasons[name] = str(refusal)
+            continue
+        if name in favoured:
+            return build(name, options) if options else able[name]
     if not able:
-        raise QuenchedError(
-            f"no method can do this: {'; '.join(reasons) or 'none knows its terms'}"
-        )
-    begun = _method_of(resuming)
-    return build(begun if begun in able else _automatic(able), options or {})
+        why = "; ".join(dict.fromkeys(reasons[name] for name in table)) or "none knows its terms"
+        raise QuenchedError(why if len(table) == 1 else f"no method can do this: {why}")
+    return build(_cheapest(able), options or {})
 
 
 def check_system(system: object) -> None:
@@ -115,10 +116,8 @@ def _survey(system: System, instances: Instances | None) -> Survey | None:
     return Survey(system, lambda: map(instances.inputs, parts))
 
 
-def _automatic(able: Mapping[str, Method]) -> str:
+def _cheapest(able: Mapping[str, Method]) -> str:
     """Exact while that is affordable, and else the cheapest. It never depends on the machine."""
-    if (fixed := _on_plain_rings(next(iter(able.values())))) in able:
-        return fixed
     costs = {name: _seconds(method) for name, method in able.items()}
     exact = [name for name in able if able[name].exact and costs[name] <= _EXACT_SECONDS]
     return min(exact or able, key=costs.__getitem__)
@@ -131,17 +130,15 @@ def _seconds(method: Method) -> float:
         return math.inf
 
 
-def _on_plain_rings(request: Method) -> str:
+def _on_plain_rings(system: System, survey: Survey | None) -> str:
     """The method for the papers' rings and labels, by a rule that no new cost estimate moves.
 
     Users' datasets and finished runs are known by their method, and would otherwise be redone.
     """
-    system = request.system
-    if not isinstance(system, Ising | Fermions) or system.beyond_rings or request.observe:
+    if not survey or not isinstance(system, Ising | Fermions) or system.beyond_rings:
         return ""
     if isinstance(system, Fermions):
         return "ed" if system.states <= _MOST_FERMION_ED_STATES else "dmrg"
-    survey = request.survey
     if not system.far_range or (not survey.drawn and len(survey.bonds) <= system.sites):
         return "free-fermion"
     if system.sites <= _MOST_ISING_ED_SITES:
