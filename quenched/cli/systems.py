@@ -46,13 +46,16 @@ class SystemFlags:
 
         cls = system_class(self.kind)
         names, width = cls.array_names, None
-        # An array is named by the plural of its flag.
-        needed = [name for name, field in cls.model_fields.items() if field.is_required()]
-        open_flags = {name: GIVEN for name in needed if f"{name}s" in names}
+        arrays_of = {term.parameter: term.name for term in getattr(cls, "declared", ())}
+        open_flags = {
+            name: GIVEN
+            for name, field in cls.model_fields.items()
+            if field.is_required() and arrays_of.get(name)
+        }
         if self.given.keys() & {cls.width_field, "lattice"}:
             (width,) = self.system(**open_flags).accepted_shapes[names[0]]
         arrays = input_arrays(path, names, width, labelled)
-        filled = {name: GIVEN for name in open_flags if f"{name}s" in arrays}
+        filled = {name: GIVEN for name in open_flags if arrays_of[name] in arrays}
         size = {} if width else {cls.width_field: width_of(arrays)}
         return instances_of(self.system(**filled, **size), arrays)
 
