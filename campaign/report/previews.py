@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 import solvers
@@ -81,7 +82,9 @@ def _draw_lattice(axes: Axes, system: LatticeSystem, inputs: Arrays) -> None:
     """Bonds and sites, each coloured by the first input that it has."""
     places, ends = _layout(system.lattice)
     dots = axes.scatter(*places.T, s=min(80, 8000 / system.sites), color="black", zorder=3)
-    lines = LineCollection(list(ends), color="grey", linewidth=min(3, 40 / system.sites**0.5))
+    lines = LineCollection(
+        list(ends), color="grey", norm=CenteredNorm(), linewidth=min(3, 40 / system.sites**0.5)
+    )
     axes.add_collection(lines)
     for group, marks, colours in (("bonds", lines, "coolwarm"), ("sites", dots, "viridis")):
         names = [term.name for term in system.terms if term.group == group and term.name in inputs]

@@ -111,8 +111,11 @@ def instances_of(system: System, arrays: Named) -> Instances:
     for name, (width,) in system.input_shapes.items():
         if (shape := arrays[name].shape) != (count, width):
             hint = ". If its rows are sites or bonds, transpose it" if count == width else ""
+            groups = {term.name: term.group for term in getattr(system, "terms", ())}
+            each = f", one for each of its {groups[name].replace('_', ' ')}" if groups else ""
             raise QuenchedError(
-                f"{where}: {name} has shape {shape}, but this system needs {width} columns{hint}"
+                f"{where}: {name} has shape {shape}, but this system needs {width} columns"
+                f"{each}{hint}"
             )
     _refuse_other_bonds(system, arrays)
     return Instances(system, count, arrays=arrays)

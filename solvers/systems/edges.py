@@ -42,11 +42,24 @@ def _read(path: Path) -> np.ndarray:
 def _read_table(path: Path) -> np.ndarray:
     """Two columns, or three of which the header marks the first as the bonds' numbers."""
     grid = read_grid(path, integers=True)
-    values, header = grid.finite(), [names.plain(name) for name in grid.names]
+    if len(grid.names) == 2 and any(cell.isdigit() for cell in grid.names):
+        raise QuenchedError(f"{path}: {', '.join(grid.names)!r} is neither a bond nor a header")
+    # networkx ends each row with the edge's attributes.
+    bare = grid.values.shape[1] == 3 and grid.text(2) == ["{}"] * len(grid.values)
+    values, header = grid.finite([0, 1] if bare else None), list(map(names.plain, grid.names))
     if len(header) == 3 and (names.is_place(header[0]) or header[0] in ("", "index", "edge")):
         order = np.argsort(values[:, 0])
         if (np.diff(values[order, 0]) == 1).all():
             return values[order, 1:]
+    if (
+        not header
+        and len(values) > 1
+        and list(values[0]) == [values[1:].max() + 1, len(values) - 1]
+    ):
+        raise QuenchedError(
+            f"{path}: the first row could be a bond, or the numbers of sites and bonds. "
+            "Remove it, or put a header such as 'i j' above it if it is a bond"
+        )
     return values
 
 

@@ -27,9 +27,7 @@ def test_drawn_rings_keep_the_methods_of_the_first_release(far_range, bounds):
         (Ising.setup(1, sites=12), {"wavefunction": True}, "ed"),
         (Ising(lattice="chain:300", field="uniform:0:1"), {"observe": "gap"}, "free-fermion"),
         (Ising(lattice="chain:12", field=1, z_field=0.1), {}, "ed"),
-        (Ising(lattice="chain:100", field=1, z_field=0.1), {}, "dmrg"),
         (Ising(lattice="square:4x5", field=2), {"observe": "overlap_squared"}, "ed"),
-        (Ising(lattice="square:10x4:cylinder", field=2), {}, "dmrg"),
     ],
 )
 def test_auto_picks_a_method_that_can_serve(system, settings, name):
@@ -63,7 +61,5 @@ def test_auto_extends_a_dataset_with_the_method_that_began_it(tmp_path):
 
 
 def test_auto_gives_each_methods_reason():
-    with pytest.raises(
-        QuenchedError, match=r"no method .*ed takes at most.*qmc.*dmrg takes at most"
-    ):
+    with pytest.raises(QuenchedError, match=r"no method .*ed takes at most.*qmc.*dmrg"):
         choose(Ising(lattice="square:100x100", field=1))

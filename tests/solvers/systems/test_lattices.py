@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from solvers import Fermions, Ising, Lattice, QuenchedError
+from solvers import Fermions, Ising, Lattice, QuenchedError, solve
 from solvers.systems import Operator, system_from
 from solvers.systems.survey import Survey
 from tests.support.spins import random_graph
@@ -69,6 +69,30 @@ def test_every_form_of_an_edge_list_is_one_system(tmp_path):
     sources = [np.array(KITE), map(tuple, KITE), tmp_path / "bonds.npy", f"{tmp_path}/floats.txt"]
     for source in sources:
         assert Ising(lattice=source, field=1) == Ising(lattice=KITE, field=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0 1 {}\n1 2 {}\n", None),
+        ("Bonds of the sample\nsource;target\r\n0;1\r\n\r\n1;2\r\n", None),
+        ("3 2\n0 1\n1 2\n", "numbers of sites and bonds"),
+        ("about 0,1\n0,2\n1,2\n", "neither a bond nor a header"),
+        ("0 1 0.5\n1 2 0.7\n", "third column"),
+    ],
+)
+def test_edge_lists_as_people_save_them(tmp_path, text, message):
+    (tmp_path / "bonds.txt").write_text(text)
+    if message:
+        with pytest.raises(QuenchedError, match=message):
+            Lattice.of(tmp_path / "bonds.txt")
+    else:
+        assert Lattice.of(tmp_path / "bonds.txt").bonds.tolist() == [[0, 1], [1, 2]]
+
+
+def test_a_wrong_number_of_couplings():
+    with pytest.raises(QuenchedError, match="needs 4 columns, one for each of its bonds"):
+        solve(Ising(lattice=KITE, field=1), inputs=np.ones(3))
 
 
 def test_networkx_graphs():
