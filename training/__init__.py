@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from training.luttinger import fit_luttinger as fit_luttinger
     from training.model import Model as Model
     from training.networks.base import Network as Network
+    from training.prediction import OutsideDomainWarning as OutsideDomainWarning
     from training.prediction import predict as predict
     from training.spec import Training as Training
 
 _MODULES = {
     "Model": "training.model",
     "Network": "training.networks.base",
+    "OutsideDomainWarning": "training.prediction",
     "Training": "training.spec",
     "baseline_errors": "training.baselines",
     "bethe_parameter": "training.luttinger",

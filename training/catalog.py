@@ -34,6 +34,8 @@ class Entry:
     """The same for the part of a step that every rank repeats, which grows with the weights."""
     task: str = "energy"
     scalable: bool = True
+    any_grid: bool = False
+    """Whether it reads a continuous potential on any grid, and not only on its training rows'."""
     epochs: int = 20
     """The least number of epochs by default. Small datasets get more, to reach `steps`."""
     steps: int = 1500
@@ -71,6 +73,7 @@ NETWORKS: dict[str, dict[str, Entry]] = {
             "periodic_speckle:PeriodicSpeckle",
             lambda _: o.PeriodicSpeckleOptions(channels=32, depth=3),
             lambda speckle: 4e-6 * speckle.length,
+            any_grid=True,
             batch_size=32,
             learning_rate=1.5e-2,
         ),

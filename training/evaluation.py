@@ -13,7 +13,7 @@ from solvers.datasets.reader import Dataset
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.progress import Progress
 from solvers.runtime.signals import Interrupted, stop_requested
-from training.model import Model, joined, pieces
+from training.model import Model, Status, joined, pieces
 from training.model_file import PathLike, paths
 
 
@@ -22,6 +22,8 @@ def evaluate(
 ) -> list[dict[str, Any]]:
     """The task's metrics for each model on each dataset, one model after another.
 
+    Every row is scored, since leaving out the hard ones would flatter the model, and
+    `outside_domain` counts those that `predict` would refuse.
     With `points`, each result also has the values of that many rows, for a scatter plot.
     """
     if not paths(model) or not paths(data):
@@ -58,10 +60,12 @@ def _check(models: list[tuple[Path, Model]], dataset: Dataset) -> None:
 
 def _score(model: Model, dataset: Dataset, points: int) -> dict[str, Any]:
     task, system, parts = model.task, dataset.system, []
+    outside = 0
     for rows in pieces(dataset.samples, system):
         if stop_requested():
             raise Interrupted
-        prediction = model.predict(task.inputs(dataset, rows), system)
+        prediction = model.predict(task.inputs(dataset, rows), system, anyway=True)
+        outside += int(np.sum(prediction["status"] == Status.OUTSIDE))
         parts.append(task.compare(prediction, dataset, rows))
     compared = joined(parts)
     result = {
@@ -70,6 +74,7 @@ def _score(model: Model, dataset: Dataset, points: int) -> dict[str, Any]:
         "task": model.card["task"],
         "size": system.size,
         "samples": dataset.samples,
+        "outside_domain": outside,
         **task.metrics(compared),
     }
     if points:

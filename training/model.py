@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,18 +17,28 @@ from torch import Tensor
 from solvers.runtime import plugins
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.progress import heartbeat
-from solvers.systems import Arrays, System, system_from
+from solvers.systems import Arrays, Speckle, System, system_from
 from training import model_file
 from training.catalog import TASKS, is_users
+from training.domain.domain import Domain
+from training.domain.recovery import recovered
 from training.model_file import Card, PathLike
 from training.networks import users
 from training.networks.base import Network
 from training.parallel import device, reproducible
+from training.potentials import regridded
 from training.spec import Training
 from training.tasks.base import Task
 
 _READ_SITES = 2**15
 """Sites in one read from a file."""
+
+
+class Status(IntEnum):
+    """Where a row lies. A good row has the code of a dataset's row that is done."""
+
+    OUTSIDE = 0
+    INSIDE = 1
 
 
 @dataclass
@@ -36,6 +48,7 @@ class Model:
     card: Card
     members: list[Network]
     seen: np.ndarray
+    folder: Path = Path()
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -47,7 +60,7 @@ class Model:
             members = [build_network(spec, system) for _ in range(spec.ensemble)]
             for index, member in enumerate(members):
                 member.load_state_dict(tensors_under(f"members.{index}.", arrays))
-            return cls(card, members, arrays["seen"])
+            return cls(card, members, arrays["seen"], Path(path).resolve().parent)
         except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
             raise OSError(f"the GPU cannot take {path}: {str(error).splitlines()[0]}") from None
         except (KeyError, TypeError, RuntimeError) as error:
@@ -72,21 +85,47 @@ class Model:
     def task(self) -> Task:
         return task_named(self.card["task"])
 
+    @cached_property
+    def domain(self) -> Domain:
+        if "domain" in self.card:
+            return Domain.from_record(self.card["domain"])
+        return recovered(self.card, self.folder, self.seen, self.task, self.members[0])
+
+    def predict(self, inputs: Arrays, system: System, *, anyway: bool = False) -> Arrays:
+        """The task's prediction for checked `inputs` of `system`, and each row's `status`.
+
+        Rows outside the domain get NaN, unless they are wanted `anyway`.
+        """
+        self.spec.check_use([self.system], system)
+        reasons, offsets = self.domain.judge(inputs, system)
+        inside = reasons == ""
+        if self.domain.level:  # the networks know one zero of the potential
+            inputs = {**inputs, "potential": inputs["potential"] - offsets[:, None]}
+        outputs = np.full((len(self.members), len(inside), *self.task.output_shape(system)), np.nan)
+        wanted = np.flatnonzero(inside | anyway)
+        for piece in pieces(len(wanted), system, self.members[0].piece_sites):
+            rows = wanted[piece]
+            shown = {name: values[rows] for name, values in inputs.items()}
+            outputs[:, rows] = self._outputs(shown, system)
+            heartbeat()
+        prediction = self.task.prediction(outputs, inputs, system, self.card["calibration"])
+        if self.domain.level:
+            prediction = self.task.raised(prediction, offsets, system)
+        status = np.where(inside, Status.INSIDE, Status.OUTSIDE).astype(np.uint8)
+        return {**prediction, "status": status}
+
     @torch.no_grad()
     @reproducible()
-    def predict(self, inputs: Arrays, system: System) -> Arrays:
-        """The task's prediction for checked `inputs` of `system`."""
-        self.spec.check_use([self.system], system)
-        parts = []
-        for rows in pieces(len(next(iter(inputs.values()))), system, self.members[0].piece_sites):
-            piece = {name: values[rows] for name, values in inputs.items()}
-            outputs = torch.stack([net.eval().infer(piece, system) for net in self.members])
-            if not outputs.isfinite().all():
-                raise QuenchedError("the model gives no finite answer: the inputs are out of range")
-            values = outputs.double().cpu().numpy()
-            parts.append(self.task.prediction(values, piece, system, self.card["calibration"]))
-            heartbeat()
-        return joined(parts)
+    def _outputs(self, inputs: Arrays, system: System) -> np.ndarray:
+        """The members' outputs. They see a potential on the grid that they know."""
+        if isinstance(system, Speckle) and not self.spec.entry(system.kind).any_grid:
+            band = self.domain.spectrum.band if self.domain.spectrum else math.inf
+            potential, system = regridded(inputs["potential"], system, self.system, band)
+            inputs = {"potential": potential}
+        outputs = torch.stack([net.eval().infer(inputs, system) for net in self.members])
+        if not outputs.isfinite().all():
+            raise QuenchedError("the model gives no finite answer: the inputs are out of range")
+        return outputs.double().cpu().numpy()
 
 
 def build_network(spec: Training, system: System) -> Network:

@@ -13,8 +13,9 @@ import numpy as np
 import torch
 
 from solvers.datasets.reader import Dataset
-from solvers.systems import Ising
-from training.model import Model, pieces
+from solvers.systems import Speckle, System
+from training.domain.references import Rows, domain_of
+from training.model import Model
 from training.model_file import Card
 from training.networks.base import Network
 from training.spec import Training
@@ -30,7 +31,7 @@ def describe(
     """
     used = [(dataset, slice(count)) for dataset, count in zip(datasets, spec.rows, strict=True)]
     contents = [
-        _digest(json.dumps(data.system.physics).encode() + data.label("checksum", rows).tobytes())
+        _digest(json.dumps(_physics(data.system)).encode() + data.label("checksum", rows).tobytes())
         for data, rows in used
     ]
     origin = parent and _digest(json.dumps(parent.card["identity"], sort_keys=True).encode())
@@ -46,7 +47,6 @@ def describe(
             for data, rows in used
         ],
         "parent": parent and parent.card,
-        "strongest_coupling": _strongest_coupling(used, parent),
         "identity": {**spec.identity(), "data": contents, "init": origin},
     }
     seen = [data.fingerprints(rows) for data, rows in used] + ([parent.seen] if parent else [])
@@ -69,15 +69,19 @@ def outcome(finished: list[dict[str, Any]], members: list[Network], ranks: int) 
     }
 
 
-def _strongest_coupling(used: list[tuple[Dataset, slice]], parent: Model | None) -> float | None:
-    """The largest |J| in the first rows. A user's distribution may have tails, and has none."""
-    found = [parent.card.get("strongest_coupling") or 0.0] if parent else []
-    for data, rows in used:
-        if not isinstance(data.system, Ising) or data.system.distribution:
-            return None
-        first = data.inputs(next(pieces(rows.stop, data.system)))
-        found.append(float(np.abs(data.system.bond_couplings(first)).max()))
-    return max(found)
+def domain(model: Model, datasets: Sequence[Dataset], parent: Model | None) -> Card:
+    """What the model sees. Only a transfer within the same physics keeps what its parent saw."""
+    data = [Rows(it.system, it, count) for it, count in zip(datasets, model.spec.rows, strict=True)]
+    found = domain_of(data, model.task, model.members[0].band)
+    if parent and parent.system.physics == model.system.physics:
+        found = found.including(parent.domain)
+    return found.record()
+
+
+def _physics(system: System) -> dict[str, Any]:
+    """With the grid, without which a potential's values mean nothing."""
+    grid = {"spacing": float(f"{system.spacing:.3g}")} if isinstance(system, Speckle) else {}
+    return system.physics | grid
 
 
 def _digest(content: bytes) -> str:

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from solvers.runtime import plugins
 from solvers.runtime.errors import QuenchedError, differences
 from solvers.runtime.spec import Spec
-from solvers.systems import LatticeSystem, System
+from solvers.systems import LatticeSystem, Speckle, System
 from training.catalog import DEFAULT_NETWORKS, TASKS, Entry, entry_for, is_users
 
 CACHE_BYTES = 2 * 10**9
@@ -127,6 +127,11 @@ class Training(Spec):
                     f"the datasets of one training may differ only in size: {'; '.join(changed)}"
                 )
             spec._check_size(systems[0], system)
+            if _width(system, systems[0]) != system.width and not spec.entry(system.kind).any_grid:
+                raise QuenchedError(
+                    f"the network {spec.name(system.kind)} trains on one grid only, but the "
+                    f"datasets are {systems[0]} and {system}"
+                )
 
     def check_use(self, trained_on: Sequence[System], system: System) -> None:
         """Refuse to use on `system` a model that was trained on `trained_on`."""
@@ -214,7 +219,7 @@ class Training(Spec):
         return max(1, int(min(shared / least, self.seconds(systems, samples) / 30)))
 
     def _check_size(self, own: System, system: System) -> None:
-        if not self.entry(own.kind).scalable and system.width != own.width:
+        if not self.entry(own.kind).scalable and _width(system, own) != own.width:
             raise QuenchedError(
                 f"the network {self.name(own.kind)} takes one size only: {own.size}, "
                 f"not {system.size}"
@@ -227,6 +232,8 @@ class Training(Spec):
                 f"transferred to {system.kind} with {' and '.join(system.input_names)}"
             )
         parent._check_size(origin, system)
+        if not parent.entry(origin.kind).scalable and system.width != origin.width:
+            raise QuenchedError(f"a transfer keeps its model's {origin.width} points")
         theirs = {
             "network": parent.identity()["network"] or parent.name(origin.kind),
             "task": parent.entry(origin.kind).task,
@@ -248,3 +255,10 @@ def _check_served(system: System) -> None:
         raise QuenchedError(f"no network learns {system.kind}")
     if isinstance(system, LatticeSystem) and (beyond := system.beyond_rings):
         raise QuenchedError(f"the networks learn {system.kind} on plain rings, not with {beyond}")
+
+
+def _width(system: System, trained: System) -> int:
+    """The width of `system` on the grid of `trained`."""
+    if isinstance(system, Speckle) and isinstance(trained, Speckle):
+        return system.points_at(trained.spacing)
+    return system.width

@@ -35,6 +35,8 @@ def score_table(run: Run) -> list[list[str]]:
         notes = [f"mean of {len(rows)} repeats"] if len(rows) > 1 else []
         if noisy := next(filter(is_noise_limited, rows), None):
             notes.append(f"label noise limits R² to {r2_text(noisy['r2_ceiling'])}")
+        if outside := max(row.get("outside_domain") or 0 for row in rows):
+            notes.append(f"{outside} of {rows[0]['samples']} rows are outside the model's domain")
         figures = [_mean_text(rows, key) for key in metrics]
         size = f"{rows[0]['size']:.10g}"
         table.append([model, rows[0]["trained_on"], dataset, size, *figures, "; ".join(notes)])

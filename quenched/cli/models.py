@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ from typer import Argument, Option
 
 from quenched.cli.data import key_values
 from solvers.runtime import memory, mpi, signals
+from solvers.runtime.errors import OutsideDomain
 
 _NETWORK_HELP = (
     "periodic (the default), dense, global-max, global-average, extensive, another network of "
@@ -18,7 +20,7 @@ _NETWORK_HELP = (
 )
 _OWN = "  [default: the network's]"
 _SHOWN = ("r2", "rmse", "bias", "coverage_68", "coverage_95")
-_NAMING = ("model", "dataset", "network", "task", "size", "samples", "points")
+_NAMING = ("model", "dataset", "network", "task", "size", "samples", "outside_domain", "points")
 
 
 def train(
@@ -122,12 +124,23 @@ def predict(
     full: Annotated[
         bool, Option("--full", help="Give a wave function with all 2^N components.")
     ] = False,
+    length: Annotated[
+        float | None,
+        Option(help="Of a speckle potential, in correlation lengths.  [default: the model's grid]"),
+    ] = None,
+    anyway: Annotated[
+        bool, Option("--anyway", help="Also predict the rows outside the model's domain.")
+    ] = False,
 ) -> None:
     """Predict for your own instances, at any size that the model accepts."""
-    import training
+    from training.prediction import predicted
 
-    prediction = training.predict(model, input, out, full=full)
-    print(f"{out}: {', '.join(prediction)} for {len(next(iter(prediction.values())))} instances")
+    prediction, outside = predicted(model, input, out, full, length, anyway)
+    print(f"{out}: {', '.join(prediction)} for {len(prediction['status'])} instances")
+    if outside and anyway:
+        print(f"warning: {outside}", file=sys.stderr)
+    elif outside:
+        raise OutsideDomain(f"{outside}. They got NaN; --anyway predicts them all the same")
 
 
 def _typed(text: str) -> Any:
@@ -144,4 +157,6 @@ def _line(result: dict[str, Any]) -> str:
         for name in names
         if isinstance(result.get(name), int | float)
     )
+    if outside := result["outside_domain"]:
+        figures += f"; {outside} of these {result['samples']} rows are outside the model's domain"
     return f"{result['model']} on {result['dataset']} (size {result['size']}): {figures}"

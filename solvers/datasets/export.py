@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 
 import h5py
@@ -10,5 +11,8 @@ from solvers.systems import Arrays
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
-    with h5py.File(path, "w") as file:
+    """HDF5 writes only to memory: a file that it fails to close crashes the process at its exit."""
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
         file.update(arrays)
+    path.write_bytes(image.getbuffer())

@@ -19,6 +19,12 @@ class NotConverged(QuenchedError):
     exit_code = 3
 
 
+class OutsideDomain(QuenchedError):
+    """Some instances are unlike all that a model was trained on, and got no prediction."""
+
+    exit_code = 3
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> QuenchedError:
     """The error for a name that is not in a table, with the nearest one that is."""
     choices = list(known)

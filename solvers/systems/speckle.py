@@ -13,6 +13,8 @@ from solvers.systems.base import MOST_COLUMNS, Arrays, System
 from solvers.systems.stream import Stream
 
 POINTS_PER_LENGTH = 51.2
+_SAME_GRID = 0.005
+"""Rounding to whole points changes the standard spacing by less than this, from a length of 2."""
 
 
 class Speckle(System):
@@ -65,11 +67,19 @@ class Speckle(System):
     def physics(self) -> dict[str, Any]:
         physics = super().physics
         del physics["length"]
-        # Rounded, because lengths such as 21 give the standard grid only to the nearest point.
-        return {**physics, "spacing": float(f"{self.spacing:.3g}")}
+        return physics
+
+    def points_at(self, spacing: float) -> int:
+        """The points of this ring on another's grid: its own, if they differ by rounding only."""
+        if abs(self.spacing / spacing - 1) < _SAME_GRID:
+            return self.points
+        return max(11, round(self.length / spacing))
 
     def resized(self, width: int) -> Self:
         length = self.length * width / self.points
+        # A length such as 7 has the standard grid only to the nearest point, which must not grow.
+        if width != self.points and self.points == round(self.length * POINTS_PER_LENGTH):
+            length = width / POINTS_PER_LENGTH
         return type(self)(**{**self.model_dump(), "points": width, "length": length})
 
     def _draw(self, stream: Stream, start: int, stop: int) -> Arrays:

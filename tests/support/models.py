@@ -5,6 +5,7 @@ import torch
 
 import solvers
 from solvers import Ising
+from training import model_file
 from training.model import build_network
 from training.model_file import read_arrays
 from training.spec import Training
@@ -13,6 +14,16 @@ from training.spec import Training
 def ring_data(folder, sites=8, samples=120, seed=1, setup=2):
     path = folder / f"setup{setup}-{sites}-{samples}-{seed}.h5"
     solvers.solve(Ising.setup(setup, sites), samples=samples, seed=seed, out=path).close()
+    return path
+
+
+def as_released(model, path):
+    """A copy of `model` as version 0.1.0 wrote it, with no domain in its card."""
+    card = level = model_file.read_card(model)
+    while level:
+        del level["domain"]
+        level = level["parent"]
+    model_file.write(path, card, read_arrays(model))
     return path
 
 

@@ -10,7 +10,8 @@ from solvers.operators.fermions import FermionSector
 from solvers.runtime.mpi import Serial
 from tests.support.commands import quenched
 from tests.support.densities import fermion_data
-from training import baseline_errors, evaluate, predict, train
+from tests.support.models import as_released
+from training import OutsideDomainWarning, baseline_errors, evaluate, predict, train
 from training.fitting import trainer
 from training.tasks.degeneracy import ground_level
 
@@ -132,6 +133,52 @@ def test_a_noisy_measurement_in_a_table(tmp_path, periodic):
 def test_what_is_no_density_is_refused(periodic, inputs, message):
     with pytest.raises(QuenchedError, match=message):
         predict(periodic, inputs)
+
+
+def densities(sites, potential):
+    ring = Fermions(sites=sites, interaction=2.0)
+    return solve(ring, inputs=np.atleast_2d(potential))["density"]
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_an_unlike_density_gets_no_number(tmp_path, periodic, released):
+    if released:  # and with its datasets gone, so that small rings are solved in their place
+        data = fermion_data(tmp_path, 10, 30)
+        periodic = as_released(train(data, tmp_path / "new", epochs=1), tmp_path / "old")
+        data.unlink()
+    usual = Fermions(sites=14, interaction=2.0).draw(3, 0, 3)["potential"]
+    unusual = [structured_potential(name, 14, 3) for name in ("staggered", "step", "well")]
+    density = densities(14, [*usual, np.zeros(14), *unusual, 6 * usual[0]])
+    with pytest.warns(OutsideDomainWarning, match="4 of 8 rows"):
+        found = predict(periodic, density)
+    assert list(np.isnan(found["density_correlations"]).all((1, 2))) == 4 * [False] + 4 * [True]
+
+
+def test_forced_correlations_obey_the_bounds_and_the_sum_rule(periodic):
+    density = densities(
+        14, Fermions(sites=14, interaction=2.0, disorder=9).draw(0, 0, 5)["potential"]
+    )
+    found = predict(periodic, density, anyway=True)["density_correlations"]
+    assert found.min() >= 0
+    assert (found <= density[:, None] + 1e-9).all()
+    np.testing.assert_allclose(found.sum(2), 7 * density, atol=1e-9)
+
+
+def test_a_kind_of_ring_is_outside_until_the_model_has_seen_it(folder, periodic):
+    even, odd = fermion_data(folder, 12, 3, seed=2), fermion_data(folder, 9, 3, seed=2)
+    for data, kind in ((even, "an even number of particles"), (odd, "an odd number of sites")):
+        with pytest.warns(OutsideDomainWarning, match=f"3 of 3 .* the ring has {kind}"):
+            predict(periodic, data)
+    both = train(fermion_data(folder, 8, 40), folder / "both", init=periodic, epochs=1)
+    scores = evaluate(both, [even, odd, fermion_data(folder, 14, 12, seed=2)])
+    assert [score["outside_domain"] for score in scores] == [0, 3, 0]
+
+
+def test_a_wave_function_outside_is_nan_in_every_component(doublet):
+    with pytest.warns(OutsideDomainWarning):
+        found = predict(doublet, np.repeat([0.99, 0.01], 4), full=True)
+    assert found["wavefunction"].shape == (1, 256)
+    assert np.isnan(found["wavefunction"]).all()
 
 
 def test_other_systems_and_missing_labels_are_refused(tmp_path, periodic, doublet):

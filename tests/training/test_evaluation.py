@@ -1,4 +1,5 @@
 import json
+import resource
 
 import h5py
 import numpy as np
@@ -53,8 +54,8 @@ def test_other_systems_are_refused(model, tmp_path):
         evaluate(model, signed)
     with pytest.raises(QuenchedError, match="another system"):
         predict(model, signed)
-    with pytest.raises(QuenchedError, match="couplings of up to 5"):
-        predict(model, {"couplings": np.full((1, 8), 5.0)})
+    with pytest.raises(QuenchedError, match="only speckle has a length"):
+        predict(model, np.full(8, 0.5), length=8)
     with pytest.raises(QuenchedError, match="ising, not speckle"):
         evaluate(model, solvers.solve(Speckle(length=2), samples=2, out=tmp_path / "speckle.h5"))
 
@@ -69,7 +70,7 @@ def test_instances_that_the_model_or_an_ancestor_saw_are_refused(model, tmp_path
 
 
 def test_ensemble_uncertainty_covers_the_errors(tmp_path):
-    settings = {"network": "dense", "ensemble": 3, "epochs": 3, "validation": 0.4}
+    settings = {"network": "dense", "ensemble": 3, "epochs": 10, "validation": 0.4}
     model = train(ring_data(tmp_path, samples=1000), tmp_path / "model", **settings)
     test = ring_data(tmp_path, samples=1000, seed=2)
     (result,) = evaluate(model, test)
@@ -95,6 +96,23 @@ def test_predictions_are_written_in_every_format(model, tmp_path):
         with pytest.raises(QuenchedError, match="choose another --out"):
             predict(model, tmp_path / "in.npz", precious)
         assert precious.read_bytes() == content
+
+
+def test_a_file_that_cannot_be_written_is_an_error_and_no_crash(model, tmp_path):
+    np.save(tmp_path / "in.npy", Ising.setup(2, 8).draw(0, 0, 2000)["couplings"])
+    (tmp_path / "out.h5").write_text("earlier")
+    predict(model, tmp_path / "in.npy")  # compiled kernels are now cached
+    result = quenched(
+        *("predict", model, "--input", "in.npy", "--out", "out.h5"),
+        cwd=tmp_path,
+        check=False,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)),
+    )
+    assert (result.returncode, "File too large: 'out.h5'" in result.stderr) == (1, True), (
+        result.stderr
+    )
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.h5"]
+    assert (tmp_path / "out.h5").read_text() == "earlier"
 
 
 def test_damaged_and_future_models_are_refused(model, tmp_path):

@@ -67,6 +67,7 @@ def train(
             for member in members if spec.freeze_convolutions else ():
                 _freeze(member)
         model = Model(card, members, seen)
+        card["domain"] = on_root(comm, lambda: provenance.domain(model, datasets, parent))
         feeds = _feeds(model, datasets, comm, cache_bytes)
         for member in members if parent is None else ():
             descriptors, targets = (part.to(member.device) for part in feeds[0].sample)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,8 @@ class Network(nn.Module):
 
     piece_sites = 4096
     """Sites, or correlation lengths, in a pass that is no step: few enough to stay in cache."""
+    band = math.inf
+    """The highest frequency of a continuous potential that it reads, per correlation length."""
 
     def describe(self, inputs: Arrays, system: System) -> np.ndarray:
         """The descriptors of some instances, one row each. By default (rows, inputs, width)."""

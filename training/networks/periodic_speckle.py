@@ -13,14 +13,13 @@ from solvers.systems import Arrays, Speckle, System
 from training.networks.base import Standard
 from training.networks.cavity import Cavity, Periodic
 from training.options import PeriodicSpeckleOptions
+from training.potentials import smooth_modes, too_rough
 
 _POINTS_PER_CELL = 4
 _SEEN = np.arange(-3, 8)
 """The coarse points that a bond shows, counted from its site in its direction."""
 _TEMPERATURE = 0.05
 """Of the soft minimum, in units of the energy's spread."""
-_ROUGHNESS = 1e-3
-"""The largest share of a potential's r.m.s. that may lie beyond the bandwidth."""
 
 
 class PeriodicSpeckle(Periodic):
@@ -32,25 +31,25 @@ class PeriodicSpeckle(Periodic):
 
     def __init__(self, system: Speckle, options: PeriodicSpeckleOptions) -> None:
         super().__init__()
-        self.bandwidth = options.bandwidth
+        self.band = options.bandwidth
         self.cavity = Cavity(2 * len(_SEEN), options.channels, options.depth, 1)
         self.energy, self.potential = Standard(), Standard()
+
+    def describe(self, inputs: Arrays, system: System) -> np.ndarray:
+        if too_rough(inputs["potential"], system.size, self.band).any():
+            raise QuenchedError(
+                "a potential is too rough for the coarse grid of `periodic`, which leaves out "
+                f"wavelengths below {1 / self.band:g} correlation lengths. Train with a larger "
+                "--option bandwidth=, or use global-max"
+            )
+        return super().describe(inputs, system)
 
     def grid(self, inputs: Arrays, system: System) -> np.ndarray:
         potential = inputs["potential"]
         cells, stretch = self._cells(system)
-        modes = np.fft.rfft(potential, norm="forward")
-        kept = min(int(self.bandwidth * system.size + 1e-9), (system.width - 1) // 2)
-        power = modes.real**2 + modes.imag**2
-        share = np.sqrt(2 * power[:, kept + 1 :].sum(1) / (power.sum(1) + 1e-12))
-        if share.max() > _ROUGHNESS:
-            raise QuenchedError(
-                f"a potential is too rough for the coarse grid of `periodic`: {share.max():.2g} "
-                f"of it has wavelengths below {1 / self.bandwidth:g} correlation lengths. "
-                "Train on such potentials with a larger --option bandwidth=, or use global-max"
-            )
+        modes = smooth_modes(potential, system.size, self.band)[:, : (system.width + 1) // 2]
         peak = potential.argmax(1)[:, None] / system.width
-        shifted = modes[:, : kept + 1] * np.exp(2j * np.pi * peak * np.arange(kept + 1))
+        shifted = modes * np.exp(2j * np.pi * peak * np.arange(modes.shape[1]))
         coarse = np.fft.irfft(shifted, cells * _POINTS_PER_CELL, norm="forward") * stretch**2
         return coarse.reshape(len(coarse), cells, _POINTS_PER_CELL).transpose(0, 2, 1)
 
@@ -84,6 +83,6 @@ class PeriodicSpeckle(Periodic):
         A length that holds no whole number of cells is rescaled exactly: stretching x by a
         turns V into a²V and E into a²E.
         """
-        nominal = 4 * self.bandwidth * cast(Speckle, system).length / _POINTS_PER_CELL
+        nominal = 4 * self.band * cast(Speckle, system).length / _POINTS_PER_CELL
         cells = max(3, round(nominal))
         return cells, nominal / cells

@@ -25,6 +25,8 @@ class Task(ABC):
     """Whether an ensemble's `calibration` is to be fitted."""
     least_squares: ClassVar[bool] = False
     """Whether the loss is the squared error of one number, so that a linear solve can finish."""
+    reads_disorder: ClassVar[bool] = True
+    """Whether the network is shown the system's inputs, and not something that takes solving."""
 
     def require(self, dataset: Dataset, labels: Sequence[str]) -> None:
         """Refuse a test set that cannot be scored."""
@@ -42,6 +44,10 @@ class Task(ABC):
     def targets(self, dataset: Dataset, rows: slice) -> np.ndarray:
         """What `loss` compares the network's output with."""
 
+    def output_shape(self, system: System) -> tuple[int, ...]:
+        """Of the network's output for one row."""
+        return ()
+
     def loss_unit(self, targets: np.ndarray) -> float:
         """What a dataset's losses are divided by, from a sample of its targets."""
         return 1.0
@@ -58,7 +64,11 @@ class Task(ABC):
     def prediction(
         self, outputs: np.ndarray, inputs: Arrays, system: System, calibration: Any
     ) -> Arrays:
-        """What `predict` returns, with an ensemble's members combined."""
+        """What `predict` returns, with an ensemble's members combined. Outputs may be NaN."""
+
+    def raised(self, prediction: Arrays, offsets: np.ndarray, system: System) -> Arrays:
+        """The prediction once `offsets` are added to the rows' potentials."""
+        return prediction
 
     def in_full(self, prediction: Arrays, system: System) -> Arrays:
         """What ``predict --full`` makes of a prediction."""

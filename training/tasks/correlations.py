@@ -13,6 +13,7 @@ from solvers.datasets.reader import Dataset
 from solvers.systems import Arrays, System
 from training.baselines import connected, pairs
 from training.tasks.density import DensityTask
+from training.tasks.pair_bounds import within_bounds
 
 _SMALLEST = 1e-4
 """Relative errors are taken against at least this: a lone particle has ⟨n_i n_j⟩ = 0."""
@@ -24,6 +25,9 @@ class Correlations(DensityTask):
     def targets(self, dataset: Dataset, rows: slice) -> np.ndarray:
         return pairs(dataset.label("density_correlations", rows)).astype(np.float32)
 
+    def output_shape(self, system: System) -> tuple[int, ...]:
+        return system.width, system.width
+
     def loss(self, output: Tensor, targets: Tensor, system: System) -> Tensor:
         """Each row's RMS error. Left unsquared, a few hard rows do not drown the others."""
         return (_errors(output, targets).square().mean(1) + 1e-18).sqrt()
@@ -31,7 +35,8 @@ class Correlations(DensityTask):
     def prediction(
         self, outputs: np.ndarray, inputs: Arrays, system: System, calibration: Any
     ) -> Arrays:
-        prediction = {"density": inputs["density"], "density_correlations": outputs.mean(0)}
+        correlations = within_bounds(outputs.mean(0), inputs["density"])
+        prediction = {"density": inputs["density"], "density_correlations": correlations}
         if len(outputs) > 1:
             prediction["disagreement"] = np.sqrt(pairs(outputs.var(0, ddof=1)).mean(1))
         return prediction

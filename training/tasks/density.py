@@ -38,6 +38,8 @@ class Densities(Instances):
 class DensityTask(Task):
     """A map from the ground state's density."""
 
+    reads_disorder = False
+
     def inputs(self, dataset: Dataset, rows: slice) -> Arrays:
         return {"density": dataset.label("density", rows)}
 

@@ -10,7 +10,8 @@ import numpy as np
 from torch import Tensor
 
 from solvers.datasets.reader import Dataset
-from solvers.systems import Arrays, System
+from solvers.systems import Arrays, Fermions, Speckle, System
+from solvers.systems.bounds import energy_bounds
 from training.tasks.base import Task
 
 _SIGMAS_95 = 1.96
@@ -48,11 +49,19 @@ class Energy(Task):
     def prediction(
         self, outputs: np.ndarray, inputs: Arrays, system: System, calibration: Any
     ) -> Arrays:
-        prediction = {"energy": outputs.mean(0)}
+        energy = outputs.mean(0)
+        if (known := ~np.isnan(energy)).any():
+            bounds = _bounds(system, {name: values[known] for name, values in inputs.items()})
+            energy[known] = energy[known].clip(*bounds)
+        prediction = {"energy": energy}
         if calibration:
             spread = _spread(outputs, system, calibration["floor"])
             prediction["energy_uncertainty"] = calibration["factor"] * spread
         return prediction
+
+    def raised(self, prediction: Arrays, offsets: np.ndarray, system: System) -> Arrays:
+        particles = system.sectors[0] if isinstance(system, Fermions) else 1
+        return {**prediction, "energy": prediction["energy"] + particles * offsets}
 
     def compare(self, prediction: Arrays, dataset: Dataset, rows: slice) -> Arrays:
         compared = {
@@ -91,6 +100,13 @@ class Energy(Task):
             found["coverage_95"] = float(np.mean(np.abs(error) <= _SIGMAS_95 * sigma))
             found["mean_uncertainty"] = float(compared["uncertainty"].mean())
         return found
+
+
+def _bounds(system: System, inputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """Speckle's best bounds half solve it, which would flatter a network and double its time."""
+    if isinstance(system, Speckle):
+        return inputs["potential"].min(1), inputs["potential"].mean(1)
+    return energy_bounds(system, inputs)
 
 
 def _variance(energies: np.ndarray) -> float:

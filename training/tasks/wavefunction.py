@@ -41,6 +41,9 @@ class Wavefunction(DensityTask):
     def targets(self, dataset: Dataset, rows: slice) -> np.ndarray:
         return dataset.label("wavefunction", rows).astype(np.float32)
 
+    def output_shape(self, system: System) -> tuple[int, ...]:
+        return (math.comb(system.width, fermions(system).sectors[0]),)
+
     def loss(self, output: Tensor, targets: Tensor, system: System) -> Tensor:
         # For unit vectors this is 1 − |overlap|, without the cancellation.
         aligned = targets.where((output * targets).sum(1, keepdim=True) >= 0, -targets)
@@ -62,6 +65,7 @@ class Wavefunction(DensityTask):
         for number in fermions(system).sectors:
             (rows,) = np.nonzero(prediction["particles"] == number)
             states[rows[:, None], basis(system.width, number)] = prediction["wavefunction"][rows]
+        states[np.isnan(prediction["wavefunction"][:, 0])] = np.nan
         return {**prediction, "wavefunction": states}
 
     def compare(self, prediction: Arrays, dataset: Dataset, rows: slice) -> Arrays:

@@ -101,6 +101,7 @@ class Rings:
         even_rings = [self._data("pairs", sites, rows) for sites in (12, 16)]
         both = self._train("both-parities", [*odd_rings, *even_rings], 8, start=odd)
         tests = self._scale(smoke=0, workstation=20, paper=500)
+        # These rings are outside the domain of `odd`, which is scored to show why.
         self._score([odd, both], self._data("pairs-test", 24, tests))
 
     def _train(

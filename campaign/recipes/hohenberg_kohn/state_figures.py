@@ -134,7 +134,8 @@ def _staggered_correlations(run: Run, axes: Axes, variants: list[str], size: int
     distances = np.arange(1, size // 2 + 1)
     for variant in variants:
         model = found.path(run, name(variant, size, CRITICAL))
-        prediction = training.predict(model, {"density": exact[0].diagonal()})
+        # This figure shows how the models fail outside their domain.
+        prediction = training.predict(model, {"density": exact[0].diagonal()}, anyway=True)
         profile = connected_profile(rebuild(prediction, potential, ring)[1][0])
         axes.semilogy(distances, np.abs(profile), "o-", label=variant, markersize=3)
     axes.plot(distances, np.abs(connected_profile(exact[0])), "k+", markersize=9, label="exact")

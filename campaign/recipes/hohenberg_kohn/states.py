@@ -63,6 +63,7 @@ def _ring(study: Campaign, ring: Fermions, largest: bool) -> None:
     if not critical:
         return
     structured = study.structured(named("structured"), ring, **labels)
+    # Deliberately outside the domain, as the sweep below is: `outside_domain` counts such rows.
     study.evaluate(named("fig2"), models, on=structured, tags={"part": "structured"})
     if largest:
         near = study.around(named("near-staggered"), ring, "staggered", rows // 4, **labels)

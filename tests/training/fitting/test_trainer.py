@@ -6,8 +6,8 @@ import pytest
 import solvers
 from solvers import Dataset, Ising, QuenchedError, Speckle
 from solvers.runtime.signals import Interrupted
-from tests.support.models import ring_data, weights
-from training import evaluate, predict, train
+from tests.support.models import energies, ring_data, weights
+from training import Model, evaluate, train
 from training.fitting import feed, loop
 from training.model_file import read_arrays, read_card
 
@@ -107,7 +107,8 @@ def test_stops_early_and_keeps_the_best_weights(tmp_path):
     model = train(tmp_path / "noise.h5", tmp_path / "model", **settings)
     card = read_card(model)
     assert len(card["history"][0]) == card["best_epochs"][0] + 12
-    held_out = np.mean((predict(model, inputs)["energy"] - noise)[1::2] ** 2) / noise[::2].var()
+    found = energies(Model.load(model).members[0].eval(), inputs, system)
+    held_out = np.mean((found - noise)[1::2] ** 2) / noise[::2].var()
     assert held_out == pytest.approx(card["best_losses"][0], rel=1e-5)
     assert held_out < card["history"][0][-1]["validation_loss"]
 

@@ -100,14 +100,13 @@ def test_speckle_energy_has_the_symmetries_of_the_fine_grid(length, shift):
     assert np.ptp(energies(network, {"potential": images}, system)) < 1e-6
 
 
-def test_rough_potential_is_refused_unless_the_grid_is_fine_enough():
+def test_training_refuses_a_rough_potential_unless_the_grid_is_fine_enough():
     system = Speckle(length=20)
-    potential = system.draw(0, 0, 2)["potential"]
-    rounded = {"potential": potential.round(4)}
-    assert np.isfinite(energies(random_network("periodic", system), rounded, system)).all()
+    network, potential = random_network("periodic", system), system.draw(0, 0, 2)["potential"]
+    assert np.isfinite(network.describe({"potential": potential.round(1)}, system)).all()
     # On the coarse grid this ripple would look like a constant.
-    potential[1] += 0.1 * np.cos(2 * np.pi * 80 * np.arange(1024) / 1024)
+    potential[1] += 3 * np.cos(2 * np.pi * 80 * np.arange(1024) / 1024)
     with pytest.raises(QuenchedError, match="too rough"):
-        energies(random_network("periodic", system), {"potential": potential}, system)
+        network.describe({"potential": potential}, system)
     finer = random_network("periodic", system, bandwidth=4)
-    assert np.isfinite(energies(finer, {"potential": potential}, system)).all()
+    assert np.isfinite(finer.describe({"potential": potential}, system)).all()

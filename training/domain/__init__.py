@@ -1,0 +1,1 @@
+"""The instances that a model has seen, and the tests of whether another one is like them."""
