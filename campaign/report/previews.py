@@ -81,7 +81,9 @@ def draw_instance(axes: Axes, dataset: Dataset, row: int = 0) -> None:
 def _draw_lattice(axes: Axes, system: LatticeSystem, inputs: Arrays) -> None:
     """Bonds and sites, each coloured by the first input that it has."""
     places, ends = _layout(system.lattice)
-    dots = axes.scatter(*places.T, s=min(80, 8000 / system.sites), color="black", zorder=3)
+    dots = axes.scatter(
+        places[:, 0], places[:, 1], min(80, 8000 / system.sites), color="black", zorder=3
+    )
     lines = LineCollection(
         list(ends), color="grey", norm=CenteredNorm(), linewidth=min(3, 40 / system.sites**0.5)
     )

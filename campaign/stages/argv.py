@@ -43,8 +43,9 @@ def stage_bonds(system: System, path: Path) -> None:
 
 
 def _own_bonds(system: System) -> np.ndarray | None:
-    is_graph = isinstance(system, LatticeSystem) and system.lattice.shape == "graph"
-    return system.bonds if is_graph else None
+    if isinstance(system, LatticeSystem) and system.lattice.shape == "graph":
+        return system.bonds
+    return None
 
 
 def train_argv(spec: Training, data: Sequence[Path], init: Path | None, out: Path) -> list[str]:

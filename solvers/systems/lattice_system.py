@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self, cast
 
@@ -125,8 +125,15 @@ class LatticeSystem(System):
         return self._with(**replaced) if replaced else self
 
     def _with(self, **changes: Any) -> Self:
-        fields = self.model_dump(exclude={"lattice"})
+        fields = self.model_dump(exclude={"lattice", "sites"})
         return type(self)(**{**fields, "lattice": self.lattice, **changes})
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Built anew, since a plain copy would keep the old lattice beside a new size."""
+        changes = dict(update or {})
+        if "lattice" not in changes:
+            changes["lattice"] = self.lattice.resized(changes.get("sites", self.sites))
+        return self._with(**changes)
 
     def resized(self, width: int) -> Self:
         return self._with(lattice=self.lattice.resized(width), sites=width)

@@ -39,6 +39,20 @@ def test_random_graphs_agree_with_brute_force(seed, sites, tilted):
         assert abs(found["wavefunction"][row] @ exact["wavefunction"]) == pytest.approx(1)
 
 
+@pytest.mark.ranks(2, 3)
+@pytest.mark.parametrize("shared", [False, True])
+def test_ranks_give_the_labels_of_one_process(comm, shared_path, shared):
+    system = Ising(lattice="triangular:3x3:open", coupling="normal:0:1", field="binary:-2:1.5")
+    names = ["gap", "x_magnetisation", "overlap_squared"]
+    sharing = comm.size if shared else 1
+    out = shared_path / "data.h5"
+    with solve(system, samples=4, observe=names, ranks_per_instance=sharing, out=out) as data:
+        for row in range(4):
+            exact = brute_force(system.bonds, data["couplings"][row], data["fields"][row])
+            for name in names:
+                assert data[name][row] == pytest.approx(exact[name], abs=1e-7)
+
+
 def measured(method, **values):
     """A solver's rows, done with an energy and `values`."""
     labels = method.blank_labels(len(next(iter(values.values()))))

@@ -205,6 +205,10 @@ def test_records_bring_a_system_back(system):
     assert system_from(json.loads(json.dumps(system.record()))) == system
 
 
+def test_a_copy_at_another_size_has_its_own_bonds():
+    assert Ising.setup(3, sites=6).model_copy(update={"sites": 9}) == Ising.setup(3, sites=9)
+
+
 def test_the_hamiltonian_holds_constants_and_inputs_alike():
     system = Ising(sites=5, far_range=2, field=0.7, z_field="normal:0:1")
     inputs = system.draw(0, 0, 3)
