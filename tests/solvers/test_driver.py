@@ -180,10 +180,10 @@ def test_auto(system, name):
         ({"samples": 1, "tolerance": 0}, "tolerance = 0"),
         ({"samples": 1, "method": "exact"}, "unknown ising method"),
         ({"samples": 1, "options": {"guide": "rbm"}}, "unknown free-fermion option"),
-        ({"samples": 1, "wavefunction": True}, "no wave function"),
+        ({"samples": 1, "wavefunction": True, "method": "free-fermion"}, "no wave function"),
         ({"samples": 1, "ranks_per_instance": 2}, "must divide"),
         ({"samples": 4, "rows": range(2, 6)}, "not within 0:4"),
-        ({"inputs": np.ones((2, 9))}, r"shape \(2, 9\), not \(instances, 10\)"),
+        ({"inputs": np.ones((2, 9))}, r"shape \(2, 9\), but this system needs 10 columns"),
     ],
 )
 def test_bad_requests_make_no_file(tmp_path, settings, message):
