@@ -53,7 +53,7 @@ def _sweep(
 ) -> None:
     """Heat-bath sweeps over every walker, which leave its annealed energy in `energies`."""
     count, sites = walkers.shape
-    neighbours, couplings = ring
+    neighbours, couplings, _ = ring
     spins, fields, chance = block(sites), block(sites), block(2)
     for first in range(0, count, LANES):
         width = min(LANES, count - first)

@@ -46,6 +46,20 @@ def _unary(emit: Callable[..., Any]) -> Any:
     return function
 
 
+@intrinsic
+def clip(typing: Any, value: Any, low: Any, high: Any) -> Any:
+    """`value`, or the bound that it passes. NaN gives `high`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        vector, least, most = (_vector(context, builder, *pair) for pair in pairs)
+        for comparison, bound in (("<", most), (">", least)):
+            vector = builder.select(builder.fcmp_ordered(comparison, vector, bound), vector, bound)
+        return vector
+
+    return _lanes(value, low, high), lower
+
+
 def _power_of_two(builder: Any, whole: Any) -> Any:
     exponent = builder.add(builder.fptosi(whole, _INTEGERS), ir.Constant(_INTEGERS, 127))
     return builder.bitcast(builder.shl(exponent, ir.Constant(_INTEGERS, 23)), _FLOATS)
@@ -56,20 +70,12 @@ def _floor_log2(builder: Any, vector: Any) -> Any:
     return builder.sitofp(builder.sub(biased, ir.Constant(_INTEGERS, 127)), _FLOATS)
 
 
-def _clamp(builder: Any, vector: Any) -> Any:
-    for comparison, bound in (("<", 80.0), (">", -80.0)):
-        limit = ir.Constant(_FLOATS, bound)
-        vector = builder.select(builder.fcmp_ordered(comparison, vector, limit), vector, limit)
-    return vector
-
-
 spread = _unary(lambda builder, vector: vector)
 absolute = _unary(lambda builder, vector: _call(builder, "fabs", vector))
 sqrt = _unary(lambda builder, vector: _call(builder, "sqrt", vector))
 _rounded = _unary(lambda builder, vector: _call(builder, "rint", vector))
 _two_to = _unary(_power_of_two)
 _exponent = _unary(_floor_log2)
-_clamped = _unary(_clamp)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -105,7 +111,7 @@ def store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
 @kernel(inline="always")
 def exp(x: Any) -> Any:
     """e^x to float32 rounding for |x| ≤ 80, and constant beyond."""
-    bounded = _clamped(x)
+    bounded = clip(x, -80.0, 80.0)
     whole = _rounded(bounded * 1.4426950408889634)
     # ln 2 in two parts, the first so short that its product with `whole` is exact.
     r = bounded - whole * 0.693359375 + whole * 2.1219444005469057e-4

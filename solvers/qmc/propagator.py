@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from solvers.qmc.guide import Guide, flip_ratios, tabulate
-from solvers.qmc.lanes import LANES, block, draw, load, log, spread, store
+from solvers.qmc.lanes import LANES, absolute, block, clip, draw, load, log, spread, store
 from solvers.qmc.ring import Ring
 from solvers.runtime.kernels import kernel
 
@@ -34,6 +35,23 @@ class Trail(NamedTuple):
 
 
 @kernel(error_model="numpy")
+def _bound_rates(ring: Ring, spins: np.ndarray, ratios: np.ndarray, surplus: np.ndarray) -> None:
+    neighbours, couplings, stiff = ring
+    for j in stiff:
+        field = spread(0.0)
+        for k in range(neighbours.shape[1]):
+            field += couplings[j, k] * load(spins, neighbours[j, k])
+        most, ratio = 2.4 * absolute(field) + 5.0, load(ratios, j)
+        rate = clip(ratio, 1.0 / most, most)
+        store(ratios, j, rate)
+        store(surplus, j, ratio / rate)
+    summed = spread(0.0)
+    for j in range(len(spins)):
+        summed += load(ratios, j)
+    store(ratios, len(spins), summed)
+
+
+@kernel(error_model="numpy")
 def propagate(
     ring: Ring,
     guide: Guide,
@@ -55,10 +73,10 @@ def propagate(
     has arrived. Energies and times are in double precision, and rates in single.
     """
     count, sites = walkers.shape
-    neighbours, couplings = ring
+    neighbours, couplings, stiff = ring
     tables = tabulate(guide)
     spins, ratios, units = block(sites), block(sites + 1), block(len(guide.unit_start) - 1)
-    chance = block(2)
+    chance, surplus = block(2), block(sites)
     owner = np.empty(LANES, np.int64)
     remaining, diagonal = np.empty(LANES, np.float64), np.empty(LANES, np.float64)
     for lane in range(LANES):
@@ -79,6 +97,8 @@ def propagate(
                     started += 1
 
         flip_ratios(guide, tables, spins, units, ratios)
+        if len(stiff):
+            _bound_rates(ring, spins, ratios, surplus)
         steps += 1
         if steps % STRIDE == 0 and recorded < len(trail.spins):
             for j in range(sites):
@@ -113,6 +133,8 @@ def propagate(
                 diagonal[lane] += 2 * field * spins[site, lane]
                 spins[site, lane] = -spins[site, lane]
                 flips[site] += 1
+                if len(stiff) and surplus[site, lane] != 1:
+                    moments[walker, 0] -= math.log(surplus[site, lane])
             else:
                 stay = remaining[lane]
                 for j in range(sites):

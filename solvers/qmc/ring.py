@@ -12,6 +12,7 @@ class Ring(NamedTuple):
 
     neighbours: np.ndarray
     couplings: np.ndarray
+    stiff: np.ndarray
 
     @classmethod
     def of(cls, bonds: np.ndarray, couplings: np.ndarray, field: float) -> Self:
@@ -19,7 +20,9 @@ class Ring(NamedTuple):
         sites = bonds.max() + 1
         ends, bond = np.unique(np.r_[bonds, bonds[:, ::-1]], axis=0, return_inverse=True)
         summed = np.bincount(bond.ravel(), np.tile(couplings / field, 2))
-        return cls(ends[:, 1].astype(np.uint32).reshape(sites, -1), summed.reshape(sites, -1))
+        summed = summed.reshape(sites, -1)
+        stiff = np.flatnonzero(abs(summed).sum(axis=1) > 4).astype(np.uint32)
+        return cls(ends[:, 1].astype(np.uint32).reshape(sites, -1), summed, stiff)
 
     @property
     def sites(self) -> int:
