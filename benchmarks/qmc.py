@@ -19,8 +19,8 @@ import numpy as np
 from benchmarks.timing import BIN, ROOT, print_table
 from solvers import Ising, solve
 from solvers.qmc.ansatz import first_guide
+from solvers.qmc.graph import Graph
 from solvers.qmc.population import Population
-from solvers.qmc.ring import Ring
 from solvers.qmc.statistics import estimate
 from solvers.runtime.mpi import Serial, world
 
@@ -48,12 +48,12 @@ def unguided(setup: int, samples: int) -> tuple[float, float]:
     """
     system, rng, duration, costs = Ising.setup(setup, 50), np.random.default_rng(0), 0.1, []
     for couplings in system.bond_couplings(system.draw(0, 0, samples)):
-        ring = Ring.of(system.bonds, couplings, system.field)
+        graph = Graph.of(system.sites, system.bonds, couplings / system.field)
         population = Population(Serial(), rng, np.ones((4096, 50)))
-        guide, series = first_guide("none", ring, population.walkers, rng), []
+        guide, series = first_guide("none", graph, population.walkers, rng), []
         start = time.process_time()
         for _ in range(1000):
-            generation = population.advance(ring, guide, duration, reference=0.0)
+            generation = population.advance(graph, guide, duration, reference=0.0)
             population.resample(generation.weights)
             series.append(generation.energy)
         found = estimate(np.array(series), duration)

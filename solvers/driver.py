@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias, overload
 
@@ -130,6 +130,8 @@ class _Job:
     header: Header
     comm: Comm
     group: Comm
+    causes: dict[int, str] = field(default_factory=dict)
+    """Why the first row that this rank's solver gave up on has no label."""
 
     def in_memory(self, budget: int) -> Arrays:
         header = self.header
@@ -154,7 +156,7 @@ class _Job:
             for name, values in results.items():
                 for rows, part in self.comm.allgather((mine, values[mine])):
                     results[name][rows] = part
-        self._check_converged(results["status"])
+        self._check_converged(results["status"], self.comm.allgather(self.causes))
         return {**self.instances.inputs(slice(header.first_row, header.rows.stop)), **results}
 
     def to_file(self, path: Path) -> Dataset:
@@ -185,7 +187,8 @@ class _Job:
             if not on_root(comm, lambda: dataset.status().all()):
                 raise Interrupted(f"stopped on request; the same command finishes {path}")
             on_root(comm, lambda: shutil.rmtree(checkpoints, ignore_errors=True))
-        on_root(comm, lambda: self._check_converged(dataset.status()))
+        causes = comm.allgather(self.causes)
+        on_root(comm, lambda: self._check_converged(dataset.status(), causes))
         return dataset
 
     def _work(
@@ -206,6 +209,8 @@ class _Job:
                     return
                 batch = Batch(self._inputs(numbers), numbers, self.instances.seed, checkpoints)
                 labels = labelling.measure(self.method.system, solver, batch)
+                if batch.causes and not self.causes:
+                    self.causes.update([min(batch.causes.items())])
                 if group.rank == 0:
                     keep(batch, labelling.finish(self.method, labels))
                     heartbeat()
@@ -218,15 +223,18 @@ class _Job:
             return parts[0]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _check_converged(self, status: np.ndarray) -> None:
+    def _check_converged(self, status: np.ndarray, causes: list[dict[int, str]]) -> None:
         if len(failed := np.flatnonzero(status == Status.NOT_CONVERGED)):
             limits = ", ".join(f"{key}={value}" for key, value in self.header.limits.items())
             remedy = f"raise a limit with --option (now {limits}), or " if limits else ""
             goal = f"{self.method.tolerance:g}"
             if self.method.observe:
                 goal += f" (observables to {self.method.observable_tolerance:g})"
+            first = f"the first is row {self.header.first_row + failed[0]}"
+            advice = f"{remedy}use another tolerance"
+            if explained := [item for of_rank in causes for item in of_rank.items()]:
+                advice = "for row {}, {}".format(*min(explained))
             raise NotConverged(
                 f"{len(failed)} of {len(status)} instances did not converge to "
-                f"{goal} with {self.method.name} and have no label (the first "
-                f"is row {self.header.first_row + failed[0]}): {remedy}use another tolerance"
+                f"{goal} with {self.method.name} and have no label ({first}): {advice}"
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
@@ -43,9 +43,15 @@ class Batch:
     seed: int = 0
     checkpoints: Path | None = None
     """A folder for unfinished instances, or None when nothing can be resumed."""
+    causes: dict[int, str] = field(default_factory=dict)
+    """What `explain` was told, by row."""
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def explain(self, index: int, cause: str) -> None:
+        """Say why instance `index` gets no label, and what would help. Users are shown it."""
+        self.causes[int(self.rows[index])] = cause
 
     def seed_sequence(self, index: int) -> np.random.SeedSequence:
         """The randomness of the batch's instance `index`, whichever rank solves it."""

@@ -11,6 +11,7 @@ SUBJECTS = (
     "free_fermion",
     "ed",
     "dmrg",
+    "qmc",
     "predictions",
 )
 

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from solvers.qmc.domains import adopt
+from solvers.qmc.graph import Graph
 from solvers.qmc.lanes import LANES, absolute, block, draw, exp, load, spread, sqrt, store
 from solvers.qmc.population import Population
-from solvers.qmc.ring import Ring
 from solvers.runtime.kernels import kernel
 from solvers.runtime.progress import heartbeat
 
@@ -21,20 +22,49 @@ REPLICAS = 1024
 COLDEST = 0.2
 """In units of Γ: warm enough to keep valleys whose order the higher terms could change."""
 _STEPS_PER_E_FOLD = 8
+_MENDING_ROUNDS = 16
+_RIVAL_TEMPERATURE = 1.0
+"""As warm as the annealed energy is uncertain, so that it does not choose between valleys."""
 
 
-def anneal(ring: Ring, population: Population, count: int) -> None:
+def anneal(graph: Graph, population: Population, count: int) -> None:
     """Cool a population of random states, and keep `count` of them."""
-    hottest = max(ring.strongest_fields.mean(), 2 * COLDEST)
-    steps = round(_STEPS_PER_E_FOLD * np.log(hottest / COLDEST))
-    sweeps = 1 + int(ring.ruggedness * ring.sites / 8)
-    betas = 1 / np.geomspace(hottest, COLDEST, steps)
+    betas = _schedule(graph, COLDEST)
     for beta, rise in zip(betas, np.diff(betas, append=betas[-1]), strict=True):
-        energies = np.empty(len(population.walkers))
-        _sweep(ring, population.walkers, beta, sweeps, population.counter(), energies)
-        energies = population.gather(energies)
+        energies = population.gather(_heat_bath(graph, population, beta))
         population.resample(np.exp(rise * (energies.min() - energies)), None if rise else count)
-        heartbeat()
+
+
+def find_rivals(graph: Graph, population: Population) -> np.ndarray:
+    """A second search, for low states that are as varied as can be. It improves `population` too.
+
+    Resampling leaves the offspring of a few states. These are cooled apart instead, and then
+    mend each other's defects.
+    """
+    rivals = Population.random(population.comm, population.rng, len(population), graph.sites)
+    for beta in _schedule(graph, _RIVAL_TEMPERATURE):
+        _heat_bath(graph, rivals, beta)
+    for _ in range(_MENDING_ROUNDS):
+        adopt(graph, rivals, rivals.everyone(), share=0.5)
+        _heat_bath(graph, rivals, 1 / _RIVAL_TEMPERATURE, sweeps=1)
+    found = rivals.everyone()
+    for _ in range(_MENDING_ROUNDS):
+        adopt(graph, population, np.r_[found, population.everyone()], share=1.0, trial=False)
+    return found
+
+
+def _schedule(graph: Graph, coldest: float) -> np.ndarray:
+    hottest = max(graph.strongest_fields.mean(), 2 * coldest)
+    return 1 / np.geomspace(hottest, coldest, round(_STEPS_PER_E_FOLD * np.log(hottest / coldest)))
+
+
+def _heat_bath(graph: Graph, population: Population, beta: float, sweeps: int = 0) -> np.ndarray:
+    """Sweep, by default as often as the graph needs, and return this rank's energies."""
+    sweeps = sweeps or 1 + int(graph.ruggedness * graph.sites / 8)
+    energies = np.empty(len(population.walkers))
+    _sweep(graph, population.walkers, beta, sweeps, population.counter(), energies)
+    heartbeat()
+    return energies
 
 
 @kernel(inline="always")
@@ -44,7 +74,7 @@ def _shift(field: Any) -> Any:
 
 @kernel(error_model="numpy")
 def _sweep(
-    ring: Ring,
+    graph: Graph,
     walkers: np.ndarray,
     beta: float,
     sweeps: int,
@@ -53,7 +83,7 @@ def _sweep(
 ) -> None:
     """Heat-bath sweeps over every walker, which leave its annealed energy in `energies`."""
     count, sites = walkers.shape
-    neighbours, couplings, _ = ring
+    neighbours, couplings, _ = graph
     spins, fields, chance = block(sites), block(sites), block(2)
     for first in range(0, count, LANES):
         width = min(LANES, count - first)

@@ -7,17 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.qmc.fitting import adam_step, lower_energy, raise_likelihood
+from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide
 from solvers.qmc.lanes import LANES
 from solvers.qmc.population import Generation, Population
 from solvers.qmc.propagator import STRIDE
-from solvers.qmc.ring import Ring
 
 WALKERS = 256
 FLIPS_PER_SPIN = 0.75
 """In one stint, by each walker."""
 _WARM_UP_STINTS = 8
 _HEAVIEST = 8.0
+_RESTARTS_APART, _RESTARTS = 1 / 4, 1 / 32
+"""The share of walkers that is sent to other valleys in a stint, before resampling and with it."""
+_LAST_RESTART, _LAST_RIVAL, _LAST_WALL = 0.6, 0.8, 0.98
+"""How far into a course each kind of restart goes on. The rest of it polishes the guide."""
 
 
 class Recipe(NamedTuple):
@@ -63,29 +67,44 @@ def reseed(
     What walkers do not visit is not fitted, and the guide may then shut it off for good. That
     holds for other valleys, and for the domain walls by which an ordered ring turns over.
     """
-    # Restarts cost variance, and a longer course meets as many of these states with fewer.
-    progress, thinning = stint / stints, np.sqrt(recipe.stints / stints)
-    population.reseed(annealed, 1 / 4 if apart else thinning / 32 if progress < 0.6 else 0)
-    if recipe.walls and progress < 0.98:
+    progress, thinning = stint / stints, _thinning(recipe, stints)
+    share = _RESTARTS_APART if apart else thinning * _RESTARTS
+    population.reseed(annealed, share if progress < _LAST_RESTART else 0)
+    if recipe.walls and progress < _LAST_WALL:
         count, sites = annealed.shape
         start, length = population.rng.integers((0, 1), (sites, sites // 2 + 1), (count, 2)).T
         turned = (np.arange(sites) - start[:, None]) % sites < length[:, None]
         population.reseed(np.where(turned, -annealed, annealed), thinning * recipe.walls)
 
 
-def trail_blocks(ring: Ring, population: Population) -> int:
+def rival_share(recipe: Recipe, apart: bool, stint: int, stints: int) -> float:
+    """The share of their domains that walkers try in a stint, so that the guide learns those."""
+    share = _RESTARTS_APART if apart else _thinning(recipe, stints) * _RESTARTS
+    return share if stint < _LAST_RIVAL * stints else 0.0
+
+
+def _thinning(recipe: Recipe, stints: int) -> float:
+    """Restarts cost variance, and a longer course meets as many of their states with fewer."""
+    return np.sqrt(recipe.stints / stints)
+
+
+def trail_blocks(graph: Graph, population: Population) -> int:
     """Room for the states of one stint on this rank."""
-    flips = FLIPS_PER_SPIN * ring.sites * len(population.walkers)
+    flips = FLIPS_PER_SPIN * graph.sites * len(population.walkers)
     return int(2 * flips / (STRIDE * LANES)) + 8
 
 
-def follow_weights(generation: Generation) -> None:
+def follow_weights(graph: Graph, generation: Generation, moved: np.ndarray) -> None:
     """Weight each state as its walker, which takes the states from ψ² towards ψ₀².
 
     This stresses the rare states where the guide is too small. They cost the guide's own energy
     almost nothing, but they give the weights a heavy tail, which a short run would miss.
+
+    A walker that has just `moved` to another valley keeps its weight in a rugged landscape. It may
+    be light only because the guide is poor there, which would then never be mended.
     """
-    generation.trail.dwell[:] *= np.minimum(generation.weights, _HEAVIEST)[generation.trail.walker]
+    weights = generation.weights.clip(moved * graph.ruggedness**2, _HEAVIEST)
+    generation.trail.dwell[:] *= weights[generation.trail.walker]
 
 
 def level_valleys(generation: Generation, duration: float) -> None:
@@ -94,7 +113,7 @@ def level_valleys(generation: Generation, duration: float) -> None:
 
 
 def refit(
-    ring: Ring,
+    graph: Graph,
     guide: Guide,
     moments: np.ndarray,
     population: Population,
@@ -106,7 +125,7 @@ def refit(
     trail, counter = generation.trail, population.counter()
     order = np.random.default_rng(counter).permutation(len(trail.spins))
     fit, last = (
-        (raise_likelihood, counter) if guide.root else (lower_energy, 0.7 * ring.least_ratios)
+        (raise_likelihood, counter) if guide.root else (lower_energy, 0.7 * graph.least_ratios)
     )
     if population.comm.size > 1:
         # Ranks that step apart and then average get a worse guide.

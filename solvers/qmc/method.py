@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import Field
 
-from solvers.method import Batch, Column, Labels, Method, Solver
+from solvers.method import Batch, Column, Labels, Method, Solver, Status
+from solvers.qmc.settings import LARGEST_COUPLING, MOST_SITES, SMALLEST_TOLERANCE, GaveUp, Settings
 from solvers.runtime.mpi import Comm
-from solvers.systems import SPIN_OPERATORS, Ising, Operator
-
-MOST_SITES = 512
-SMALLEST_TOLERANCE = 2e-7
-"""The rates are in single precision, whose rounding takes up to half of this."""
+from solvers.systems import SPIN_OPERATORS, LatticeSystem, Operator
 
 _DIAGNOSTICS = ("autocorrelation_time", "local_energy_variance", "population_bias")
 _RELATIVE_COSTS = {"hybrid": 1, "pair": 20, "rbm": 20, "none": 1e5}
@@ -29,25 +27,28 @@ class Qmc(Method):
     checkpoints: ClassVar[bool] = True
     limits: ClassVar[frozenset[str]] = frozenset({"max_walkers", "max_flips"})
 
-    system: Ising
+    system: LatticeSystem
     guide: Literal["hybrid", "pair", "rbm", "none"] = "hybrid"
     max_walkers: int = Field(default=2**20, ge=32, le=2**21)
     max_flips: float = Field(default=1e13, gt=0)
     """A row that would need more spin flips, or more walkers, is marked as not converged."""
 
     def refusal(self) -> str | None:
-        return super().refusal() or self.rings_only()
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+        if reason := super().refusal() or self.rings_only():
+            return reason
         if self.system.sites > MOST_SITES:
-            raise ValueError(f"qmc takes at most {MOST_SITES} sites, not {self.system.sites}")
+            return f"qmc takes at most {MOST_SITES} sites, not {self.system.sites}"
         if self.tolerance < SMALLEST_TOLERANCE:
-            raise ValueError(
+            return (
                 f"qmc cannot reach a tolerance of {self.tolerance:g}: its limit is "
                 f"{SMALLEST_TOLERANCE:g}, and the cost grows as 1/tolerance²"
             )
-        return self
+        sample = self.survey.sample
+        field = abs(sample.constant(Operator.X) or 0.0)
+        # Where only some instances are out of reach, the others get their labels.
+        if not field or np.abs(sample.couplings).max(axis=1).min() / field > LARGEST_COUPLING:
+            return f"qmc needs a field, and couplings at most {LARGEST_COUPLING:g} times the field"
+        return None
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -67,10 +68,19 @@ class Qmc(Method):
     def solver(self, comm: Comm) -> Solver:
         from solvers.qmc.solver import solve_instance
 
+        settings = Settings(self.tolerance, self.guide, self.max_walkers, self.max_flips)
+
         def solve(batch: Batch) -> Labels:
             labels = self.blank_labels(len(batch))
+            hamiltonian = self.system.hamiltonian(batch.inputs)
             for index in range(len(batch)):
-                for name, value in solve_instance(self, batch, index, comm).items():
+                seeds, checkpoint = batch.seed_sequence(index), batch.checkpoint(index, self)
+                try:
+                    found = solve_instance(hamiltonian[index], settings, seeds, checkpoint, comm)
+                except GaveUp as cause:
+                    found = {"status": Status.NOT_CONVERGED}
+                    batch.explain(index, str(cause))
+                for name, value in found.items():
                     labels[name][index] = value
             return labels
 

@@ -4,6 +4,9 @@ With W walkers and a time T, error² = D/(W T), where the diffusion constant D o
 the guide's excess energy. The finite population adds a bias D/2W = T error²/2, which is corrected.
 A state within about 1/T of the ground state is not projected out, and that cannot be corrected. So
 the work W T goes to a run that is as long as the correction allows: T error ≈ 1.
+
+Valleys that walkers cannot cross between are settled beforehand, in a contest. That tells apart
+two whose energies differ by more than both 1/T and D/W, below which chance picks the survivor.
 """
 
 from __future__ import annotations
@@ -22,6 +25,18 @@ _TIME_ERROR = 0.7
 _LEAST_INDEPENDENT = 64
 _LEAST_FLIPS_PER_SPIN = 512
 
+CONTEST_FLIPS_PER_SPIN = 96
+"""The length of a first contest, which then costs about as much as learning."""
+CROSSING_SHARE = 1 / 8
+"""Valleys count as one if walkers cross between them within this share of the contest."""
+_CONTEST_GENERATIONS = 32
+_TRIALS = 3
+"""How often, in a contest, each line of walkers tries a rival's domain at each place."""
+_TRIAL_SHARE = 0.6
+"""Trials stop after this share of a contest, so that those that failed die out."""
+_MOST_UNDECIDED = 0.5
+"""The share of the tolerance that a contest may leave undecided."""
+
 
 class Plan(NamedTuple):
     walkers: int
@@ -35,13 +50,31 @@ class Plan(NamedTuple):
 
 def first_plan(diffusion: float, target: float, spin_rate: float, unit: int) -> Plan:
     """`target` is the absolute error, and the population is a multiple of `unit`."""
-    diffusion = max(diffusion, 1e-30)
     walkers = unit * max(1, round(diffusion / (_TIME_ERROR * target * unit)))
     balanced = _TIME_ERROR**2 * walkers / diffusion
     least_time = max(min(balanced, _LEAST_FLIPS_PER_SPIN / spin_rate), _TIME_ERROR / (2 * target))
     time = max(least_time, diffusion / (walkers * target**2))
     duration = min(WEIGHT_VARIANCE / diffusion, time / LEAST_GENERATIONS)
     return Plan(walkers, duration, least_time, max(LEAST_GENERATIONS, round(time / duration / 4)))
+
+
+def contest(diffusion: float, time: float, walkers: int, unit: int) -> Plan:
+    """A contest that lasts `time`, with `walkers` or as many as keep chance from deciding it."""
+    generations = max(_CONTEST_GENERATIONS, round(time * diffusion / WEIGHT_VARIANCE))
+    walkers = max(walkers, unit * int(time * diffusion / unit))
+    return Plan(walkers, time / generations, time, generations)
+
+
+def trial_share(generation: int, generations: int) -> float:
+    """The share of their domains that walkers try in a generation of a contest."""
+    trying = _TRIAL_SHARE * generations
+    return _TRIALS / trying if generation < trying else 0.0
+
+
+def longer_contest(undecided: float, target: float) -> float:
+    """By what factor the contest must be longer, since what it leaves falls as 1/time or faster."""
+    excess = undecided / (_MOST_UNDECIDED * target)
+    return min(1.5 * excess, 8) if excess > 1 else 1
 
 
 def growth(found: Estimate, target: float) -> int:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide
 from solvers.qmc.propagator import Trail, propagate
-from solvers.qmc.ring import Ring
 from solvers.runtime.mpi import Comm
 
 
@@ -41,6 +41,10 @@ class Population:
         self._edges = self._share(len(everyone))
         self.walkers = everyone[self._edges[comm.rank] : self._edges[comm.rank + 1]].astype(np.int8)
 
+    @classmethod
+    def random(cls, comm: Comm, rng: np.random.Generator, count: int, sites: int) -> Self:
+        return cls(comm, rng, rng.choice([-1, 1], (count, sites)))
+
     def __len__(self) -> int:
         return int(self._edges[-1])
 
@@ -60,6 +64,10 @@ class Population:
         self.comm.Allgatherv(rows, (joined, np.diff(self._edges) * (joined.size // len(self))))
         return joined
 
+    def everyone(self) -> np.ndarray:
+        """A copy of all ranks' walkers."""
+        return self.gather(self.walkers).copy()
+
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Add an array over the ranks."""
         if self.comm.size == 1:
@@ -69,13 +77,13 @@ class Population:
         return summed
 
     def advance(
-        self, ring: Ring, guide: Guide, duration: float, reference: float, blocks: int = 0
+        self, graph: Graph, guide: Guide, duration: float, reference: float, blocks: int = 0
     ) -> Generation:
         """Project for `duration`, and record up to `blocks` blocks of states on this rank."""
-        moments, flips = np.zeros((len(self.walkers), 3)), np.zeros(ring.sites, np.int64)
-        trail = Trail.blank(blocks, ring.sites)
+        moments, flips = np.zeros((len(self.walkers), 3)), np.zeros(graph.sites, np.int64)
+        trail = Trail.blank(blocks, graph.sites)
         recorded = propagate(
-            ring, guide, self.walkers, duration, reference, self.counter(), trail, moments, flips
+            graph, guide, self.walkers, duration, reference, self.counter(), trail, moments, flips
         )
         if blocks:
             trail = Trail._make(part[:recorded] for part in trail)

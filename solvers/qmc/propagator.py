@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide, flip_ratios, tabulate
 from solvers.qmc.lanes import LANES, absolute, block, clip, draw, load, log, spread, store
-from solvers.qmc.ring import Ring
 from solvers.runtime.kernels import kernel
 
 STRIDE = 3
 """Flips between recorded states. Odd, as at small Γ every second state is a brief excitation."""
+_BOUND_SLOPE, _BOUND_OFFSET = 2.4, 5.0
+"""A lone spin in the field h has flip ratios of about 2|h| and 1/2|h|. The bound is a little
+wider, and the offset allows for the kinetic energy that neighbours gain or lose in a flip."""
 
 
 class Trail(NamedTuple):
@@ -35,13 +38,18 @@ class Trail(NamedTuple):
 
 
 @kernel(error_model="numpy")
-def _bound_rates(ring: Ring, spins: np.ndarray, ratios: np.ndarray, surplus: np.ndarray) -> None:
-    neighbours, couplings, stiff = ring
+def _bound_rates(graph: Graph, spins: np.ndarray, ratios: np.ndarray, surplus: np.ndarray) -> None:
+    """Turn the guide's `ratios` into rates, and write ratio/rate to `surplus`.
+
+    A guide cannot fit a stiff spin in all its neighbourhoods, and may make a flip a thousand times
+    too rare in one. The flip's energy is then carried by events that no run meets.
+    """
+    neighbours, couplings, stiff = graph
     for j in stiff:
         field = spread(0.0)
         for k in range(neighbours.shape[1]):
             field += couplings[j, k] * load(spins, neighbours[j, k])
-        most, ratio = 2.4 * absolute(field) + 5.0, load(ratios, j)
+        most, ratio = _BOUND_SLOPE * absolute(field) + _BOUND_OFFSET, load(ratios, j)
         rate = clip(ratio, 1.0 / most, most)
         store(ratios, j, rate)
         store(surplus, j, ratio / rate)
@@ -53,7 +61,7 @@ def _bound_rates(ring: Ring, spins: np.ndarray, ratios: np.ndarray, surplus: np.
 
 @kernel(error_model="numpy")
 def propagate(
-    ring: Ring,
+    graph: Graph,
     guide: Guide,
     walkers: np.ndarray,
     duration: float,
@@ -69,11 +77,14 @@ def propagate(
     one less Σ r_j. With δ the local energy less `reference`, ∫δ dτ and ∫δ² dτ are added to each
     walker's row of `moments`; its weight is exp(−∫δ dτ). `flips` counts for each site.
 
+    A stiff spin flips at a bounded rate q_j, which then stands for r_j in the local energy. Each
+    flip multiplies the weight by r_j/q_j, so the projection is exact for any rates.
+
     Each lane keeps its own clock and makes one flip a step. It takes the next walker when its own
     has arrived. Energies and times are in double precision, and rates in single.
     """
     count, sites = walkers.shape
-    neighbours, couplings, stiff = ring
+    neighbours, couplings, stiff = graph
     tables = tabulate(guide)
     spins, ratios, units = block(sites), block(sites + 1), block(len(guide.unit_start) - 1)
     chance, surplus = block(2), block(sites)
@@ -98,7 +109,7 @@ def propagate(
 
         flip_ratios(guide, tables, spins, units, ratios)
         if len(stiff):
-            _bound_rates(ring, spins, ratios, surplus)
+            _bound_rates(graph, spins, ratios, surplus)
         steps += 1
         if steps % STRIDE == 0 and recorded < len(trail.spins):
             for j in range(sites):

@@ -1,32 +1,42 @@
-"""The course of one instance: anneal, learn, pilot, perhaps learn more, then measure."""
+"""The course of one instance: anneal, learn, pilot, perhaps learn more, compete, measure."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from solvers.method import Status
-from solvers.qmc import learning, planning
-from solvers.qmc.annealing import REPLICAS, anneal
+from solvers.qmc import domains, learning, planning
+from solvers.qmc.annealing import REPLICAS, anneal, find_rivals
 from solvers.qmc.ansatz import first_guide
+from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide
 from solvers.qmc.lanes import LANES
-from solvers.qmc.method import Qmc
 from solvers.qmc.population import Generation, Population
-from solvers.qmc.ring import Ring
+from solvers.qmc.settings import GaveUp, Settings
 from solvers.qmc.statistics import Estimate, estimate
 from solvers.runtime.mpi import Comm
 
 ROUNDING = 1e-7
 """The error from single-precision rates, as a share of the kinetic energy."""
-_PILOT_GENERATIONS = 8
+_PILOT_GENERATIONS = 10
 _PILOT_FLIPS_PER_SPIN = 2
 _LEARNING_SHARE = 0.12
 _LONGEST_COURSE = 10
 _ATTEMPTS = 3
+_PROBED_WALKERS = 1024
+
+
+class Result(NamedTuple):
+    """In units of Γ."""
+
+    energy: float
+    error: float
+    variance: float
+    autocorrelation_time: float
+    population_bias: float
 
 
 @dataclass
@@ -46,6 +56,10 @@ class State:
     """By all walkers, in the whole run."""
     duration: float = 0.0
     least_time: float = 0.0
+    diffusion: float = 0.0
+    """Of one walker's action, as the pilot found it."""
+    undecided: float = 0.0
+    """The energy at stake between valleys that the contest could not tell apart."""
 
 
 class Run:
@@ -56,26 +70,30 @@ class Run:
     population: Population
     annealed: np.ndarray
 
-    def __init__(self, method: Qmc, ring: Ring, comm: Comm, rng: np.random.Generator) -> None:
-        self.method, self.ring, self.comm, self.rng = method, ring, comm, rng
-        self.state, self.recipe = State(), learning.RECIPES[method.guide]
+    def __init__(
+        self, settings: Settings, graph: Graph, comm: Comm, rng: np.random.Generator
+    ) -> None:
+        self.settings, self.graph, self.comm, self.rng = settings, graph, comm, rng
+        self.state, self.recipe = State(), learning.RECIPES[settings.guide]
         self.history: list[tuple[float, float]] = []
         """By generation: energy and variance, or in the pilot diffusion and walker-time."""
-        self.spin_flips = np.zeros(ring.sites)
+        self.spin_flips = np.zeros(graph.sites)
         """Of each spin in the pilot."""
-        self._least_flip_rate = ring.least_flip_rates.sum()
-        self.labels: dict[str, float] | None = None
+        self.rivals = np.empty((0, graph.sites), np.int8)
+        """Low states of other valleys. There are none where walkers find those by themselves."""
+        self._least_flip_rate = graph.least_flip_rates.sum()
+        self.result: Result | None = None
 
     def step(self) -> None:
         getattr(self, f"_{self.state.phase}")()
 
     def _enter(self, phase: str, length: int) -> None:
         self.state.phase, self.state.done, self.state.length = phase, 0, length
-        self.history, self.spin_flips = [], np.zeros(self.ring.sites)
+        self.history, self.spin_flips = [], np.zeros(self.graph.sites)
 
     def _advance(self, duration: float, blocks: int = 0) -> Generation:
         state, population = self.state, self.population
-        generation = population.advance(self.ring, self.guide, duration, state.energy, blocks)
+        generation = population.advance(self.graph, self.guide, duration, state.energy, blocks)
         flips = generation.flips
         state.done, state.flips = state.done + 1, state.flips + flips
         # The floor keeps times finite under a guide that has gone wrong, until the pilot sees it.
@@ -84,7 +102,7 @@ class Run:
         return generation
 
     def _time_for(self, flips_per_spin: float) -> float:
-        return flips_per_spin * self.ring.sites / self.state.flip_rate
+        return flips_per_spin * self.graph.sites / self.state.flip_rate
 
     @property
     def _unit(self) -> int:
@@ -92,22 +110,28 @@ class Run:
 
     @property
     def _target(self) -> float:
-        return self.method.tolerance * abs(self.state.energy)
+        return self.settings.tolerance * abs(self.state.energy)
 
     def _start(self) -> None:
-        ring, state = self.ring, self.state
-        shape = (max(REPLICAS, self._unit), ring.sites)
-        self.population = Population(self.comm, self.rng, self.rng.choice([-1, 1], shape))
-        anneal(ring, self.population, max(learning.WALKERS, self._unit))
-        self.annealed = self.population.gather(self.population.walkers).copy()
-        # From one rank, since LAPACK may round differently on another node.
-        guide = first_guide(self.method.guide, ring, self.annealed, self.rng)
+        graph, state = self.graph, self.state
+        replicas = max(REPLICAS, self._unit)
+        self.population = Population.random(self.comm, self.rng, replicas, graph.sites)
+        anneal(graph, self.population, max(learning.WALKERS, self._unit))
+        # From one rank, like the guide, since LAPACK may round differently on another node.
+        if self.comm.bcast(graph.has_valleys()):
+            self.rivals = find_rivals(graph, self.population)
+        self.annealed = self.population.everyone()
+        guide = first_guide(
+            self.settings.guide, graph, self.annealed, self.rng, len(self.rivals) > 0
+        )
         self.guide = self.comm.bcast(guide)
         self.moments = np.zeros((2, len(guide.parameters)), np.float32)
         state.attempts, state.courses = state.attempts + 1, 0
-        state.flip_rate, state.duration = ring.sites, 1 / ring.strongest_fields.max(initial=1.0)
+        state.flip_rate, state.duration = graph.sites, 1 / graph.strongest_fields.max(initial=1.0)
         if self.recipe.stints:
-            state.flip_rate, state.duration = self._least_flip_rate, np.inf
+            # Spins in no local field flip at the rate Γ, however far that is above the bound.
+            lone_rate = np.mean(np.sum(1 / np.hypot(1, graph.local_fields(self.annealed)), axis=1))
+            state.flip_rate, state.duration = max(self._least_flip_rate, lone_rate / 2), np.inf
             self._enter("learn", self.recipe.stints)
         else:
             self._enter("pilot", _PILOT_GENERATIONS)
@@ -116,21 +140,22 @@ class Run:
         state, population = self.state, self.population
         rate = learning.learning_rate(self.recipe, state.done, state.length) / state.attempts**2
         duration = self._time_for(learning.FLIPS_PER_SPIN)
-        generation = self._advance(duration, learning.trail_blocks(self.ring, population))
-        apart = not state.courses and state.done <= self.recipe.apart * state.length
-        if not apart:
-            population.resample(generation.weights)
-            learning.follow_weights(generation)
-        else:
+        apart = not state.courses and state.done + 1 <= self.recipe.apart * state.length
+        share = learning.rival_share(self.recipe, apart, state.done, state.length)
+        moved = domains.adopt(self.graph, population, self.rivals, share)
+        generation = self._advance(duration, learning.trail_blocks(self.graph, population))
+        if apart:
             learning.level_valleys(generation, duration)
+        else:
+            population.resample(generation.weights)
+            learning.follow_weights(self.graph, generation, moved)
         learning.reseed(population, self.annealed, self.recipe, apart, state.done, state.length)
         learning.refit(
-            self.ring, self.guide, self.moments, population, generation, self.recipe, rate
+            self.graph, self.guide, self.moments, population, generation, self.recipe, rate
         )
         if state.done == state.length:
             state.courses += 1
-            # The valleys compete here, while the population is still large.
-            self._enter("pilot", round(_PILOT_GENERATIONS * (1 + 5 * self.ring.ruggedness)))
+            self._enter("pilot", _PILOT_GENERATIONS)
 
     def _pilot(self) -> None:
         state = self.state
@@ -148,31 +173,74 @@ class Run:
     def _plan(self) -> None:
         state, (diffusions, exposures) = self.state, np.array(self.history).T
         # A guide that pins a spin hides its own error: the variance is small and the energy wrong.
-        moving = self.spin_flips + 10 > exposures.sum() * self.ring.least_flip_rates / 3
+        moving = self.spin_flips + 10 > exposures.sum() * self.graph.least_flip_rates / 3
         if not (moving.all() and np.isfinite(diffusions).all()):
-            return self._enter("start", 0) if state.attempts < _ATTEMPTS else self._give_up()
+            if state.attempts < _ATTEMPTS:
+                return self._enter("start", 0)
+            raise GaveUp(
+                f"in {_ATTEMPTS} attempts the guide {self.settings.guide} did not learn to let "
+                "every spin flip, and no limit was reached: use another guide, seed or method"
+            )
         diffusion = diffusions[len(diffusions) // 2 :].mean()
         flips = diffusion / self._target**2 * state.flip_rate
-        per_stint = learning.FLIPS_PER_SPIN * self.ring.sites * len(self.population)
+        per_stint = learning.FLIPS_PER_SPIN * self.graph.sites * len(self.population)
         stints = min(_LEARNING_SHARE * flips / per_stint, _LONGEST_COURSE * self.recipe.stints)
         if state.courses == 1 and stints > 1.5 * self.recipe.stints:
             return self._enter("learn", round(stints))
-        plan = planning.first_plan(diffusion, self._target, 1 / self._time_for(1), self._unit)
-        state.duration, state.least_time = plan.duration, plan.least_time
-        self._populate(plan.walkers, plan.generations)
+        state.diffusion = max(diffusion, 1e-30)
+        if not len(self.rivals):
+            return self._start_measuring()
+        longest = self._time_for(planning.CONTEST_FLIPS_PER_SPIN)
+        self._start_contest(min(longest, len(self.population) / state.diffusion))
 
-    def _populate(self, walkers: int, generations: int) -> None:
-        if walkers > max(self.method.max_walkers, self._unit):
-            return self._give_up()
-        self.population.resample(np.ones(len(self.population)), walkers)
-        self._enter("measure", 0)
-        self._extend(generations)
+    def _start_contest(self, time: float) -> None:
+        plan = planning.contest(self.state.diffusion, time, len(self.population), self._unit)
+        self._populate("contest", plan)
+
+    def _contest(self) -> None:
+        """Let the walkers try the rivals' domains, and projection choose between the valleys."""
+        state, population = self.state, self.population
+        share = planning.trial_share(state.done, state.length)
+        domains.adopt(self.graph, population, self.rivals, share)
+        population.resample(self._advance(state.duration).weights)
+        if state.done < state.length:
+            return
+        time = state.length * state.duration
+        before = population.everyone()[:: max(1, len(population) // _PROBED_WALKERS)]
+        probe = Population(self.comm, self.rng, before)
+        probe.advance(self.graph, self.guide, planning.CROSSING_SHARE * time, state.energy)
+        undecided = domains.undecided(self.graph, before, probe.everyone(), resolution=1 / time)
+        state.undecided = self.comm.bcast(undecided)
+        if (factor := planning.longer_contest(state.undecided, self._target)) > 1:
+            return self._start_contest(factor * time)
+        self._start_measuring()
+
+    def _start_measuring(self) -> None:
+        spin_rate = 1 / self._time_for(1)
+        plan = planning.first_plan(self.state.diffusion, self._target, spin_rate, self._unit)
+        self._populate("measure", plan)
+
+    def _populate(self, phase: str, plan: planning.Plan) -> None:
+        # Learning has had its walkers whatever the limit, and the contest may keep them.
+        allowed = len(self.population) if phase == "contest" else self._unit
+        if plan.walkers > max(self.settings.max_walkers, allowed):
+            raise GaveUp(
+                f"it needs {plan.walkers} walkers: raise --option max_walkers "
+                f"(now {self.settings.max_walkers}), or use a looser tolerance or a better guide"
+            )
+        self.state.duration, self.state.least_time = plan.duration, plan.least_time
+        self.population.resample(np.ones(len(self.population)), plan.walkers)
+        self._enter(phase, 0)
+        self._extend(plan.generations)
 
     def _extend(self, generations: int) -> None:
         state = self.state
         time = (generations - state.done) * state.duration * len(self.population)
-        if state.flips + time * state.flip_rate > self.method.max_flips:
-            return self._give_up()
+        if (flips := state.flips + time * state.flip_rate) > self.settings.max_flips:
+            raise GaveUp(
+                f"it needs at least {flips:.2g} spin flips: raise --option max_flips "
+                f"(now {self.settings.max_flips:g})"
+            )
         state.length = generations
 
     def _measure(self) -> None:
@@ -183,37 +251,35 @@ class Run:
         if state.done < state.length:
             return
         found = estimate(np.array(self.history)[:, 0], state.duration)
-        rounding, target = ROUNDING * state.flip_rate, self.method.tolerance * abs(found.energy)
-        target = np.sqrt(max(target**2 - rounding**2, target**2 / 2))
+        systematic = np.hypot(ROUNDING * state.flip_rate, state.undecided)
+        target = self.settings.tolerance * abs(found.energy)
+        target = np.sqrt(max(target**2 - systematic**2, target**2 / 2))
         if found.equilibrated and (factor := planning.growth(found, target)) > 1:
-            return self._populate(len(self.population) * factor, planning.LEAST_GENERATIONS)
+            walkers, generations = len(self.population) * factor, planning.LEAST_GENERATIONS
+            plan = planning.Plan(walkers, state.duration, state.least_time, generations)
+            return self._populate("measure", plan)
         generations = planning.next_look(found, target, state.least_time, state.done)
         if generations > state.done:
             return self._extend(generations)
-        self._finish(found, rounding)
+        self._finish(found, systematic)
 
-    def _give_up(self) -> None:
-        self.labels = {"status": Status.NOT_CONVERGED, "walkers": len(self.population)}
-
-    def _finish(self, found: Estimate, rounding: float) -> None:
-        field, walkers = self.method.system.field, len(self.population)
+    def _finish(self, found: Estimate, systematic: float) -> None:
         variance = np.array(self.history)[-round(found.time / self.state.duration) :, 1].mean()
-        diffusion = found.error**2 * found.time * walkers
-        self.labels = {
-            "status": Status.DONE,
-            "energy": found.energy * field,
-            "energy_error": np.hypot(found.error, rounding) * field,
-            "autocorrelation_time": diffusion / (2 * variance * field) if variance > 0 else 0.0,
-            "local_energy_variance": max(variance, 0.0) * field**2,
-            "population_bias": found.bias * field,
-            "walkers": walkers,
-        }
+        diffusion = found.error**2 * found.time * len(self.population)
+        self.result = Result(
+            energy=found.energy,
+            error=np.hypot(found.error, systematic),
+            variance=max(variance, 0.0),
+            autocorrelation_time=diffusion / (2 * variance) if variance > 0 else 0.0,
+            population_bias=found.bias,
+        )
 
     def snapshot(self) -> dict[str, Any]:
         """Everything that the run's future depends on, as plain arrays. Collective."""
         return {
             "state": json.dumps([asdict(self.state), self.rng.bit_generator.state]),
-            "walkers": self.population.gather(self.population.walkers),
+            "walkers": self.population.everyone(),
+            "rivals": self.rivals,
             "annealed": self.annealed,
             "moments": self.moments,
             "history": np.array(self.history),
@@ -229,6 +295,6 @@ class Run:
         arrays = (saved[name] for name in Guide._fields[:-1])
         self.guide = Guide._make([*arrays, bool(saved["root"])])
         self.moments, self.spin_flips = saved["moments"], saved["spin_flips"]
-        self.annealed = saved["annealed"]
+        self.annealed, self.rivals = saved["annealed"], saved["rivals"]
         self.history = [(first, second) for first, second in saved["history"]]
         return self

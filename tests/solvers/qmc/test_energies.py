@@ -118,9 +118,10 @@ def test_extreme_rings(field, couplings):
 
 
 def test_a_guide_that_pins_a_spin_gives_no_label(monkeypatch):
-    def pin(ring, guide, *_):
+    def pin(graph, guide, *_):
         guide.parameters[: len(guide.pairs)] = 1.0
 
     monkeypatch.setattr(learning, "refit", pin)
-    with pytest.raises(NotConverged):
+    with pytest.raises(NotConverged, match="did not learn to let every spin flip") as raised:
         solve(Ising.setup(3, 8), samples=1, method="qmc")
+    assert "max_flips" not in str(raised.value)

@@ -10,7 +10,7 @@ import pytest
 
 from solvers import Ising, solve
 from solvers.datasets.reader import Dataset
-from solvers.method import Batch
+from solvers.method import Batch, Status
 from solvers.qmc import solver
 from solvers.qmc.method import Qmc
 from solvers.runtime.errors import NotConverged, QuenchedError
@@ -22,20 +22,19 @@ SYSTEM = Ising.setup(3, 8)
 METHOD = Qmc(system=SYSTEM, tolerance=1e-4)
 
 
-def labels(comm, folder=None, seed=0):
-    return solver.solve_instance(
-        METHOD, Batch(SYSTEM.draw(0, 0, 1), np.arange(1), seed, folder), 0, comm
-    )
+def labels(comm, folder=None, seed=0, method=METHOD):
+    found = method.solver(comm)(Batch(method.system.draw(0, 0, 1), np.arange(1), seed, folder))
+    return {name: values[0] for name, values in found.items()}
 
 
-def interrupt(monkeypatch, comm, folder, checks):
+def interrupt(monkeypatch, comm, folder, checks, method=METHOD):
     """Stop at the given check, at the request of the last rank alone."""
     count = itertools.count(1)
     with monkeypatch.context() as patch:
         last = comm.rank == comm.size - 1
         patch.setattr(solver, "stop_requested", lambda: next(count) == checks and last)
         with pytest.raises(Interrupted):
-            labels(comm, folder)
+            labels(comm, folder, method=method)
 
 
 def test_a_row_depends_on_its_seed_and_not_on_its_neighbours():
@@ -49,13 +48,16 @@ def test_a_row_depends_on_its_seed_and_not_on_its_neighbours():
 def test_a_run_interrupted_in_every_phase_ends_as_an_uninterrupted_one(
     comm, shared_path, monkeypatch
 ):
+    glass = Qmc(
+        system=Ising(sites=8, field=0.1, far_range=3, coupling_range=(-1, 1)), tolerance=1e-4
+    )
     phases = set()
-    for checks in (1, 16, 10):
-        interrupt(monkeypatch, comm, shared_path, checks)
+    for checks in (1, 16, 3, 6):
+        interrupt(monkeypatch, comm, shared_path, checks, glass)
         with np.load(shared_path / "row-0.npz") as saved:
             phases.add(str(saved["state"]).split('"')[3])
-    assert phases == {"learn", "pilot", "measure"}
-    assert labels(comm, shared_path) == labels(comm)
+    assert phases == {"learn", "pilot", "contest", "measure"}
+    assert labels(comm, shared_path, method=glass) == labels(comm, method=glass)
 
 
 @pytest.mark.ranks(2)
@@ -100,10 +102,22 @@ def test_the_command_saves_its_instance_on_a_signal_and_resumes(tmp_path):
     assert not folder.exists()
 
 
-@pytest.mark.parametrize("limit", [{"max_flips": 1e5}, {"max_walkers": 32}])
-def test_a_row_beyond_a_limit_is_not_converged(limit):
-    with pytest.raises(NotConverged, match=next(iter(limit))):
+@pytest.mark.parametrize(
+    ("limit", "other"), [({"max_flips": 1e5}, "max_walkers"), ({"max_walkers": 32}, "max_flips")]
+)
+def test_a_row_beyond_a_limit_names_that_limit_alone(limit, other):
+    with pytest.raises(NotConverged, match=f"raise --option {next(iter(limit))}") as raised:
         solve(SYSTEM, samples=1, method="qmc", options={"guide": "none", **limit})
+    assert other not in str(raised.value)
+
+
+@pytest.mark.ranks(1, 2)
+def test_a_row_out_of_reach_says_so_and_the_others_get_their_labels(comm, shared_path):
+    couplings, out = np.array([[1.0] * 6, [1e6] + [1.0] * 5]), shared_path / "data.h5"
+    with pytest.raises(NotConverged, match=r"row 1, it has a coupling of 1e\+06 times the field"):
+        solve(Ising(sites=6, field=1.0), inputs=couplings, method="qmc", out=out, comm=comm)
+    with Dataset(out) as dataset:
+        assert list(dataset.status()) == [Status.DONE, Status.NOT_CONVERGED]
 
 
 @pytest.mark.parametrize(
@@ -114,6 +128,10 @@ def test_a_row_beyond_a_limit_is_not_converged(limit):
         (SYSTEM, {"wavefunction": True}, "wave ?function"),
         (Ising.setup(3, 513), {}, "at most 512 sites"),
         (Ising(sites=8, field=1e-9), {}, "times the field"),
+        (Ising(lattice="chain:8", field=1.0), {}, "not with the lattice chain:8"),
+        (Ising(sites=8, field="uniform:0:1"), {}, "fields that are not uniform"),
+        (Ising(sites=8, field=1.0, z_field=0.1), {}, "z field"),
+        (SYSTEM, {"observe": ["gap"]}, "does not measure gap"),
     ],
 )
 def test_refusals_name_their_cause(system, settings, cause):
