@@ -70,8 +70,7 @@ class Chain:
         }
         if "zz_correlations" in names:
             pairs = np.empty_like(state.matrix)
-            for matrix, out in zip(state.matrix, pairs, strict=True):
-                contiguous_minors(-matrix[1:, :-1], out)
+            contiguous_minors(-state.matrix[:, 1:, :-1], pairs)
             gauge = np.c_[np.ones(len(signs)), np.cumprod(signs[:, :-1], axis=1)]
             if (gauge < 0).any():
                 pairs *= gauge[:, :, None]

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from solvers.free_fermion.lanes import LANES, at_least_one, load, store, total, width
+from solvers.free_fermion.lanes import LANES, aligned, at_least_one, load, store, total, width
 from solvers.free_fermion.quadrature import rule
 from solvers.free_fermion.transfer import field_and_bond_products, wide_products, widened
 from solvers.free_fermion.wide import dtype_of, exp, narrow, sqrt, wide
@@ -26,6 +26,8 @@ from solvers.runtime.kernels import kernel
 LOG_LOWEST_FLOAT = math.log(1e-140)
 """Nodes and hops above this leave the continued fractions within the range of floats."""
 _ENDS = 6
+_STRETCH = 16
+"""So many operators' factors, and rows of the matrix, stay in the fastest cache together."""
 
 
 def _compile(number: Any) -> Any:
@@ -42,9 +44,9 @@ def _compile(number: Any) -> Any:
     ) -> np.ndarray:
         count, whole = hops.shape[1], matrices.size > 0
         ends = np.empty(_ENDS * LANES, dtype_of(number(1.0)))
-        fractions = np.empty((count + 1) * width(ends), ends.dtype)
-        diagonal = np.empty(len(fractions) * whole, ends.dtype)
-        factors = np.empty((3, whole * 2 * count * LANES))
+        fractions = aligned((count + 1) * width(ends), ends.dtype)
+        diagonal = aligned(len(fractions) * whole, ends.dtype)
+        factors = aligned(3 * whole * 2 * count * LANES, np.float64).reshape(3, -1)
         lowest_signs = np.empty(len(hops))
         for row in range(len(hops)):
             lowest, low, lone = spectra[row]
@@ -168,14 +170,17 @@ def _add_entries(factors: np.ndarray, length: int, twist: float, matrix: np.ndar
     for a in range(length - 1):
         store(first, a * LANES, load(first, a * LANES) * load(decay, a * LANES))
         store(decay, a * LANES, load(decay, a * LANES) * load(decay, (a + 1) * LANES))
-    for a in range(count):
-        carried = load(first, a * LANES)
-        for b in range(a + 1, min(a + count, length), 2):
-            entry, end = total(carried * load(last, b * LANES)), b
-            carried = carried * load(decay, b * LANES)
-            if b >= count:
-                entry, end = -twist * entry, b - count
-            if a % 2:
-                matrix[end >> 1, a >> 1] -= entry
-            else:
-                matrix[a >> 1, end >> 1] += entry
+    for start in range(0, length, _STRETCH):
+        for a in range(max(start - count, 0), min(start + _STRETCH, count)):
+            carried = load(first, a * LANES)
+            stop = min(a + count, length, start + _STRETCH)
+            for b in range(max(a + 1, start + 1 - a % 2), stop, 2):
+                entry, end = total(carried * load(last, b * LANES)), b
+                carried = carried * load(decay, b * LANES)
+                if b >= count:
+                    entry, end = -twist * entry, b - count
+                if a % 2:
+                    matrix[np.uint64(end >> 1), np.uint64(a >> 1)] -= entry
+                else:
+                    matrix[np.uint64(a >> 1), np.uint64(end >> 1)] += entry
+            store(first, a * LANES, carried)

@@ -10,12 +10,21 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
 from solvers.free_fermion.wide import inlined_overload, narrow, wide
 from solvers.operators import packs, simd
 
 LANES = 32
 """Enough to hide the latency of a vector division."""
+
+
+@register_jitable
+def aligned(size: int, dtype: Any) -> np.ndarray:
+    """An empty array, which starts at a cache line if it holds floats."""
+    array = np.empty(size + 8, dtype)
+    start = -np.int64(array.ctypes.data) // 8 % 8
+    return array[start : start + size]
 
 
 def width(array: np.ndarray) -> int:
