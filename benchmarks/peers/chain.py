@@ -86,7 +86,9 @@ WAYS = {
 
 if __name__ == "__main__":
     request = json.load(sys.stdin)
-    instances = list(zip(*(np.array(request[name]) for name in ("couplings", "fields")), strict=True))
+    instances = list(
+        zip(*(np.array(request[name]) for name in ("couplings", "fields")), strict=True)
+    )
     answers = []
     for way in WAYS[request["job"]]:
         way(*instances[0])

@@ -131,8 +131,9 @@ def domains(random, sites):
     """Ordered stretches between disordered ones, each with a mode far below rounding."""
     size = random.integers(*sites)
     ordered = np.arange(size) * random.integers(3, 7) // size % 2 == 0
-    strength = 10.0 ** (random.uniform(60, 200) / size)
-    return signed(random, size), (0.5 + uniform(random, size)) * strength ** (1 - 2.0 * ordered)
+    strength = 10.0 ** (random.uniform(150, 300) / size)
+    couplings, fields = 0.5 + uniform(random, (2, size))
+    return couplings * plus_minus(random, size), fields * strength ** (1 - 2.0 * ordered)
 
 
 def balanced(random, sites):
@@ -161,7 +162,7 @@ def families(sites):
     """Name → family, with sizes in the range `sites`."""
     draw = partial(drawn, sites=sites)
     deep = 10.0 ** (-200 / sites[1])
-    broad = decades(min(40, 1200 / sites[1]))
+    broad = decades(min(40, 5000 / sites[1]))
     return {
         "critical": partial(draw, couplings=uniform, fields=uniform, strengths=(1,)),
         "ordered": partial(draw, couplings=uniform, fields=uniform, strengths=(deep**0.5, deep)),

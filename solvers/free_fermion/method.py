@@ -18,8 +18,8 @@ _LOCAL = frozenset({"x_magnetisation", "bond_correlations"})
 _NONLOCAL = frozenset({"zz_correlations", "entanglement"})
 _MOST_NONLOCAL_SITES = 8192
 """The correlations of one instance take 0.5 GB and some minutes there."""
-_VALUES_AT_ONCE = 1 << 16
-"""A batch is solved in parts of this many numbers per array, which stay in the cache."""
+_VALUES_AT_ONCE, _PAIRS_AT_ONCE = 1 << 16, 1 << 19
+"""A batch is solved in parts with at most so many sites and pairs, which stay in the caches."""
 
 
 class FreeFermion(Method):
@@ -88,7 +88,10 @@ class FreeFermion(Method):
         assert layout
         request = Request(self.measured, self.tolerance, self.measurement_tolerance)
         bonds = system.bonds if self._needs_all_pairs else np.empty((len(layout.links), 0))
-        step = max(1, _VALUES_AT_ONCE // system.sites ** (1 + self._needs_all_pairs))
+        step = max(1, _VALUES_AT_ONCE // system.sites)
+        step = (
+            max(1, min(step, _PAIRS_AT_ONCE // system.sites**2)) if self._needs_all_pairs else step
+        )
 
         def solve(batch: Batch) -> Labels:
             labels = {

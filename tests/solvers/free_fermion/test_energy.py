@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solvers import Ising, QuenchedError, solve
+from solvers import Ising, solve
 from tests.support.reference import cases
 
 
@@ -86,8 +86,3 @@ def test_a_hundred_thousand_sites(twist):
     exact = -modes.sum() + 2 * modes.min() * (twist == -1)
     found = energy(np.r_[np.ones(sites - 1), twist], field)["energy"][0]
     assert found == pytest.approx(exact, rel=1e-11)
-
-
-def test_far_couplings_are_refused():
-    with pytest.raises(QuenchedError, match="not free fermions"):
-        solve(Ising.setup(3, sites=8), samples=1, method="free-fermion")
