@@ -88,6 +88,7 @@ def by_lapack(couplings, fields):
     """For long open chains, whose bidiagonal matrix QR iteration solves to relative accuracy."""
     left, modes, right = linalg.svd(_fermion_matrix(couplings, fields, 1), lapack_driver="gesvd")
     return {
+        "gap_noise": 1e-11,  # QR iteration stops at some hundred roundings for each site
         "energy": -modes.sum(),
         "log_gap": np.log(2 * modes[-1]),
         "log_even_gap": np.log(2 * modes[-2:].sum()),
@@ -205,5 +206,6 @@ def misses(found, exact, floor=-np.inf):
         else:
             true = abs(np.log(found[name]) - exact["log_even_gap"])
             stated = found["even_gap_error"] / found[name]
+        stated += exact.get("gap_noise", 0) if name.endswith("gap") else 0
         errors[name] = true, true / stated
     return errors

@@ -25,10 +25,13 @@ _PACK = 8
 """The floats in a vector. Rows are padded to it, and the smallest blocks have as many i."""
 _MOST_RIGHT = 11
 """The smallest blocks have at most one more j than this, which was the fastest choice."""
-_MOST_GROWTH = 16.0
-"""The norm that one elimination may add, in units of 1 or of its pivot if that is larger."""
+_MOST_DOUBLINGS = 10
+"""An elimination may add a norm of 2 with one candidate, and twice as much with each further one.
+
+Lax pivots would let large entries build up, beside which no later pivot is safe.
+"""
 _NEGLIGIBLE = 1e-30
-"""An update of a row by less than this is skipped, which saves most where order is local."""
+"""No pivot is smaller than this."""
 
 
 @kernel(error_model="numpy")
@@ -36,6 +39,7 @@ def contiguous_minors(matrices: np.ndarray, out: np.ndarray) -> None:
     """Set out[n, i, j] and out[n, j, i] to det matrices[n, i:j, i:j]."""
     size = matrices.shape[1]
     space, order = aligned(5 * (size + 32) ** 2, np.float64), np.empty(size + 1, np.int64)
+    multiples = np.empty((_padded(size + 1), 2 * _PACK))
     # A block has `left` + 1 values of i, down from `i`, and `right` + 1 values of j, up from `j`.
     # Its complement lies in `space` from `start` to `end`. The three kinds of index begin at the
     # places `*_at` in it, and the left ones run in the direction `way`.
@@ -83,7 +87,9 @@ def contiguous_minors(matrices: np.ndarray, out: np.ndarray) -> None:
             for k in range(right):
                 order[held + k + left * (k >= from_right)] = right_at + k
             smallest = from_left + from_right == 0
-            needed = end + (count + 1) * (_PACK * (count + 1) if smallest else _padded(count))
+            needed = end + (
+                _PACK * (count + 1) ** 2 if smallest else _padded(count) * _stride(count)
+            )
             if needed > len(space):
                 smaller, space = space, aligned(2 * needed, np.float64)
                 for k in range(end):
@@ -102,10 +108,11 @@ def contiguous_minors(matrices: np.ndarray, out: np.ndarray) -> None:
             blocks.append((i, near[0], j, near[1], *place, product))
             _gather(space, start, stride, order[:count], end)
             inside = held + from_left + from_right
-            done, factor = _eliminate(space, end, count, held, inside)
+            matrix = space[end:needed].reshape(_padded(count), _stride(count))
+            done, factor = _eliminate(matrix, count, held, inside, multiples)
             left, right = left - from_left, right - from_right
             i, j, product = i - from_left, j + from_right, product * factor
-            place = (end, needed, _padded(count), done, inside - done, inside, 1, inside + left)
+            place = (end, needed, _stride(count), done, inside - done, inside, 1, inside + left)
             blocks.append((i, left, j, right, *place, product))
 
 
@@ -114,62 +121,105 @@ def _padded(count: int) -> int:
     return (count + _PACK - 1) & -_PACK
 
 
+@register_jitable(forceinline=True)
+def _stride(count: int) -> int:
+    """An odd number of vectors, so that a column's entries do not compete for a place in the cache."""
+    return _padded(count) | _PACK
+
+
 @register_jitable
 def _gather(space: np.ndarray, start: int, stride: int, order: np.ndarray, target: int) -> None:
-    """Copy the rows and columns `order` of the matrix at `start` to padded rows at `target`."""
-    width = _padded(len(order))
-    for a in range(len(order)):
-        source, row = np.uint64(start + order[a] * stride), target + a * width
-        store(space, row + width - _PACK, zeros(space, _PACK))
-        for b in range(len(order)):
-            space[np.uint64(row + b)] = space[source + np.uint64(order[b])]
+    """Copy the rows and columns `order` of the matrix at `start` to `target`, padded with zeros."""
+    size, width = len(order), _padded(len(order))
+    for a in range(width):
+        row = target + a * _stride(size)
+        for b in range(width - _PACK if a < size else 0, width, _PACK):
+            store(space, row + b, zeros(space, _PACK))
+        if a < size:
+            source = np.uint64(start + order[a] * stride)
+            for b in range(size):
+                space[np.uint64(row + b)] = space[source + np.uint64(order[b])]
 
 
-@register_jitable(error_model="numpy", fastmath={"contract", "reassoc"})
+@register_jitable(error_model="numpy")
 def _eliminate(
-    space: np.ndarray, start: int, size: int, held: int, inside: int
+    matrix: np.ndarray, size: int, held: int, inside: int, multiples: np.ndarray
 ) -> tuple[int, float]:
     """Eliminate what is safe of the first `inside` indices: how many, and their determinant.
 
-    The indices after the first `held` join the candidates one by one.
+    The indices after the first `held` join the candidates one by one. What lies beyond a panel of
+    rows and columns is updated only when that panel is used up.
     """
-    width, done, product, joined = _padded(size), 0, 1.0, held
-    matrix = space[start : start + size * width].reshape(size, width)
-    while done < inside:
-        joined = max(joined, done + 1)
-        best, row, column = -1.0, done, done
-        for a in range(done, joined):
-            for b in range(done, joined):
-                if abs(matrix[a, b]) > best:
-                    best, row, column = abs(matrix[a, b]), a, b
-        first, squares, down = done & -_PACK, zeros(space, _PACK), 0.0
-        for b in range(first, width, _PACK):
-            entries = load(matrix, row * width + b, _PACK)
-            squares += entries * entries
-        for a in range(done, size):
-            down += matrix[np.uint64(a), np.uint64(column)] ** 2
-        across = np.sqrt(total(squares))
-        if best < _NEGLIGIBLE or across * np.sqrt(down) > _MOST_GROWTH * best * max(best, 1.0):
-            if joined == inside:
-                break
-            joined += 1
-            continue
-        for b in range(done, size if row != done else 0):
-            matrix[row, b], matrix[done, b] = matrix[done, b], matrix[row, b]
-        for a in range(done, size if column != done else 0):
-            matrix[a, column], matrix[a, done] = matrix[a, done], matrix[a, column]
-        pivot = matrix[done, done]
-        product *= -pivot if (row != done) != (column != done) else pivot
-        inverse, top = 1 / pivot, done * width
-        # Columns that are done hold only rounding errors, so whole vectors can be updated.
-        for a in range(done + 1, size):
-            multiple, line = matrix[np.uint64(a), np.uint64(done)] * inverse, a * width
-            if abs(multiple) * across > _NEGLIGIBLE:
-                for b in range((done + 1) & -_PACK, width, _PACK):
-                    update = multiple * load(matrix, top + b, _PACK)
-                    store(matrix, line + b, load(matrix, line + b, _PACK) - update)
-        done += 1
+    width, done, product, joined, stuck = _padded(size), 0, 1.0, held, False
+    while done < inside and not stuck:
+        first, panel = done, min(_padded(max(joined, done) + _PACK // 2), width)
+        while done < min(inside, panel, first + multiples.shape[1]):
+            joined = max(joined, done + 1)
+            sign = _place_pivot(matrix, size, done, joined)
+            if not sign:
+                stuck = joined == inside
+                if stuck or joined == panel:
+                    break
+                joined += 1
+                continue
+            product *= sign * matrix[done, done]
+            inverse, stride = 1 / matrix[done, done], matrix.shape[1]
+            # Columns that are done hold only rounding errors, so whole vectors can be updated.
+            for a in range(done + 1, width):
+                multiple = matrix[np.uint64(a), np.uint64(done)] * inverse
+                multiples[np.uint64(a), np.uint64(done - first)] = multiple
+                for b in range((done + 1) & -_PACK, width if a < panel else panel, _PACK):
+                    update = multiple * load(matrix, done * stride + b, _PACK)
+                    store(matrix, a * stride + b, load(matrix, a * stride + b, _PACK) - update)
+            done += 1
+        _update_beyond(matrix, panel, width, first, done - first, multiples)
     return done, product
+
+
+@register_jitable(forceinline=True, fastmath={"contract", "reassoc"})
+def _place_pivot(matrix: np.ndarray, size: int, done: int, joined: int) -> int:
+    """Move the largest candidate to (done, done), and return the exchanges' sign; 0 if it is unsafe."""
+    best, row, column = -1.0, done, done
+    for a in range(done, joined):
+        for b in range(done, joined):
+            if abs(matrix[a, b]) > best:
+                best, row, column = abs(matrix[a, b]), a, b
+    across, down = zeros(matrix, _PACK), 0.0
+    for b in range(done & -_PACK, size, _PACK):
+        entries = load(matrix, row * matrix.shape[1] + b, _PACK)
+        across += entries * entries
+    for a in range(done, size):
+        down += matrix[np.uint64(a), np.uint64(column)] ** 2
+    allowed = (1 << min(joined - done, _MOST_DOUBLINGS)) * best * max(best, 1.0)
+    if best < _NEGLIGIBLE or total(across) * down > allowed**2:
+        return 0
+    for b in range(done, size if row != done else 0):
+        matrix[row, b], matrix[done, b] = matrix[done, b], matrix[row, b]
+    for a in range(done, size if column != done else 0):
+        matrix[a, column], matrix[a, done] = matrix[a, done], matrix[a, column]
+    return -1 if (row != done) != (column != done) else 1
+
+
+@register_jitable(forceinline=True)
+def _update_beyond(
+    matrix: np.ndarray, panel: int, width: int, first: int, count: int, multiples: np.ndarray
+) -> None:
+    """Subtract `multiples` of `count` rows from `first` on, four rows at a time."""
+    stride = matrix.shape[1]
+    for a in range(panel, width, 4):
+        m = multiples[a : a + 4]
+        for b in range(panel, width, _PACK):
+            at = a * stride + b
+            r0, r1 = load(matrix, at, _PACK), load(matrix, at + stride, _PACK)
+            r2, r3 = load(matrix, at + 2 * stride, _PACK), load(matrix, at + 3 * stride, _PACK)
+            for k in range(count):
+                top = load(matrix, (first + k) * stride + b, _PACK)
+                r0, r1 = r0 - m[0, k] * top, r1 - m[1, k] * top
+                r2, r3 = r2 - m[2, k] * top, r3 - m[3, k] * top
+            store(matrix, at, r0)
+            store(matrix, at + stride, r1)
+            store(matrix, at + 2 * stride, r2)
+            store(matrix, at + 3 * stride, r3)
 
 
 @register_jitable(error_model="numpy")

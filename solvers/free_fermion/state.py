@@ -14,7 +14,7 @@ from solvers.free_fermion.modes import Mode, Modes
 _EPSILON = float(np.finfo(float).eps)
 _LOG_FAINT, _LOG_FAINTEST = math.log(1e-20), math.log(1e-300)
 """What stands in for a hop of zero: this share of the even gap, as far as a float allows."""
-_LOG_NARROW_RANGE = math.log(1e-8)
+_LOG_NARROW_RANGE = math.log(1e-20)
 """With no hop below this, the rule has few nodes even if the second mode is not known."""
 
 
