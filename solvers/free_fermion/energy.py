@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from solvers.free_fermion.lanes import LANES
 from solvers.free_fermion.modes import Mode, Modes
 from solvers.free_fermion.rings import Rings
 from solvers.free_fermion.transfer import closed, float_products
@@ -62,28 +63,32 @@ def _sums(
     """Σσ for each row, its error, and whether the state without fermions has odd parity."""
     count, sites = len(hops), hops.shape[1] // 2
     sums, errors, odd = np.zeros(count), np.zeros(count), np.zeros(count, np.bool_)
-    squares, work = nodes**2, np.empty((6, len(nodes)))
+    squares, work = np.ones(len(nodes) + LANES), np.empty((6, LANES))
+    squares[: len(nodes)] = nodes**2
     for row in range(count):
         fields, second, fourth = _moments(hops[row])
         if second == 0:
             continue
         floor = share * max(fields, second) / sites  # |E| / N is at least either of these
-        used = min(len(nodes), 4 * (int((log_nodes[0] - math.log(floor)) / step) // 4 + 1) + 4)
-        float_products(hops[row], squares[:used], work)
+        top = max(0, int(-math.log(fourth) / 4 / step))  # no σ⁴ exceeds Σσ⁴
+        used = min(len(nodes), int((log_nodes[0] - math.log(floor)) / step) + 3)
 
         # Above the nodes the integrand is its series in 1/ω². Below them det(ω² + MᵀM) is flat.
-        total = second / nodes[0] / math.expm1(step)
-        total -= fourth / 2 / nodes[0] ** 3 / math.expm1(3 * step)
+        total = second / nodes[top] / math.expm1(step)
+        total -= fourth / 2 / nodes[top] ** 3 / math.expm1(3 * step)
         integrand, sign = 0.0, -1.0 if frustrated[row] else 1.0
-        for k in range(used):
-            determinant = closed(work[0, k], work[1, k], work[3, k], sign * work[4, k])
-            integrand = math.log(determinant) + work[5, k] * math.log(2.0)
+        for k in range(top, used):
+            lane = (k - top) % LANES
+            if lane == 0:
+                float_products(hops[row], squares[k:], work)
+            determinant = closed(work[0, lane], work[1, lane], work[3, lane], sign * work[4, lane])
+            integrand = math.log(determinant) + work[5, lane] * math.log(2.0)
             integrand -= 2 * sites * log_nodes[k]
             total += nodes[k] * integrand
         lowest = nodes[used - 1]
         total += lowest / math.expm1(step) * (integrand - 2 * sites * step / math.expm1(-step))
         sums[row] = total * step / math.pi
-        errors[row] = 2 * share * sums[row] + sites * (lowest + 2 * _EPSILON * nodes[0])
+        errors[row] = 2 * share * sums[row] + sites * (lowest + 2 * _EPSILON * nodes[top])
         odd[row] = frustrated[row] and _bonds_exceed_fields(hops[row])
     return sums, errors, odd
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import register_jitable
 
@@ -47,6 +48,23 @@ def total(value: Any) -> float:
 
 def at_least_one(value: Any) -> Any:
     raise NotImplementedError("only in compiled code")
+
+
+@simd.intrinsic
+def binade(typing: Any, pack: Any) -> Any:
+    """For positive floats x, e = ⌊log₂ x⌋ and 2^−e, read from their bits."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(64), pack.width)
+        biased = builder.lshr(builder.bitcast(values[0], bits), bits(52))
+        short = builder.trunc(
+            builder.sub(biased, bits(1023)), ir.VectorType(ir.IntType(32), pack.width)
+        )
+        inverse = builder.shl(builder.sub(bits(2046), biased), bits(52))
+        pair = builder.sitofp(short, pack.vector), builder.bitcast(inverse, pack.vector)
+        return context.make_tuple(builder, signature.return_type, pair)
+
+    return types.UniTuple(pack, 2)(pack), lower
 
 
 @inlined_overload(width)

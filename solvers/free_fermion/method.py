@@ -17,7 +17,7 @@ _GAPS = frozenset({"gap", "log_gap", "even_gap"})
 _LOCAL = frozenset({"x_magnetisation", "bond_correlations"})
 _NONLOCAL = frozenset({"zz_correlations", "entanglement"})
 _MOST_NONLOCAL_SITES = 8192
-"""The correlations of one instance take 0.5 GB and some minutes there."""
+"""One instance takes minutes and several GB there."""
 _VALUES_AT_ONCE, _PAIRS_AT_ONCE = 1 << 16, 1 << 19
 """A batch is solved in parts with at most so many sites and pairs, which stay in the caches."""
 
@@ -74,11 +74,11 @@ class FreeFermion(Method):
         seconds = 1e-6 + 3e-8 * sites
         if self.measured:
             seconds += 5e-6 + 2e-7 * sites
-        return seconds + self._needs_all_pairs * (4e-8 * sites**2 + 1e-10 * sites**3)
+        return seconds + self._needs_all_pairs * (3e-8 * sites**2 + 1e-10 * sites**3)
 
     def memory(self, ranks: int = 1) -> int:
         sites = self.system.sites
-        per_site = 1400 if _LOCAL & {*self.measured} else 200 if self.measured else 120
+        per_site = 800 if _LOCAL & {*self.measured} else 200 if self.measured else 120
         return per_site * sites + self._needs_all_pairs * (8000 * sites + 100 * sites**2)
 
     def solver(self, comm: Comm) -> Solver:
@@ -87,11 +87,10 @@ class FreeFermion(Method):
         system, layout = self.system, self._layout
         assert layout
         request = Request(self.measured, self.tolerance, self.measurement_tolerance)
-        bonds = system.bonds if self._needs_all_pairs else np.empty((len(layout.links), 0))
-        step = max(1, _VALUES_AT_ONCE // system.sites)
-        step = (
-            max(1, min(step, _PAIRS_AT_ONCE // system.sites**2)) if self._needs_all_pairs else step
-        )
+        step = _VALUES_AT_ONCE // system.sites
+        if self._needs_all_pairs:
+            step = min(step, _PAIRS_AT_ONCE // system.sites**2)
+        step = max(step, 1)
 
         def solve(batch: Batch) -> Labels:
             labels = {
@@ -102,7 +101,7 @@ class FreeFermion(Method):
             for start in range(0, len(batch), step):
                 rows = slice(start, start + step)
                 part = system.hamiltonian({name: it[rows] for name, it in batch.inputs.items()})
-                found = measure(layout, bonds, part.couplings, part.fields, request)
+                found = measure(layout, part, request)
                 found |= {"z_magnetisation": 0.0, "z_magnetisation_error": 0.0}
                 error = found.get("state_error", np.zeros(1))
                 for name, values in labels.items():

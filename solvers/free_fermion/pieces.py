@@ -10,6 +10,7 @@ import numpy as np
 from solvers.free_fermion.chain import Chain
 from solvers.free_fermion.layout import Layout
 from solvers.systems import Arrays
+from solvers.systems.terms import Hamiltonian
 
 _OF_STATE = ("x_magnetisation", "bond_correlations", "zz_correlations", "entanglement")
 
@@ -23,15 +24,13 @@ class Request:
     """Absolute, of all else."""
 
 
-def measure(
-    layout: Layout, bonds: np.ndarray, couplings: np.ndarray, fields: np.ndarray, request: Request
-) -> Arrays:
+def measure(layout: Layout, hamiltonian: Hamiltonian, request: Request) -> Arrays:
     """Labels and their errors by site and by bond. The state's share one error, ``state_error``."""
     names = set(request.names) - {"log_gap", "z_magnetisation"}
     # A bond that is zero throughout can join any two sites.
     strays = "bond_correlations" in names and bool((layout.links < 0).any())
     names |= {"zz_correlations"} if strays else set()
-    arranged = layout.arrange(couplings, fields)
+    arranged = layout.arrange(hamiltonian.couplings, hamiltonian.fields)
     chains = [
         Chain(*(it[:, piece.span] for it in arranged), piece.closed, layout.inside[piece.span])
         for piece in layout.pieces
@@ -44,9 +43,10 @@ def measure(
         if "zz_correlations" in labels:
             labels["zz_correlations"] = labels["zz_correlations"][:, places[:, None], places]
     if strays:
-        labels["bond_correlations"] = labels["zz_correlations"][:, bonds[:, 0], bonds[:, 1]]
+        first, second = hamiltonian.bonds.T
+        labels["bond_correlations"] = labels["zz_correlations"][:, first, second]
     elif "bond_correlations" in names:
-        links = slice(len(bonds)) if layout.is_plain else layout.links
+        links = slice(len(layout.links)) if layout.is_plain else layout.links
         labels["bond_correlations"] = labels["bond_correlations"][:, links]
     for name in names & {"gap", "even_gap"}:
         labels |= _from_logarithms(name, *labels[name].T)

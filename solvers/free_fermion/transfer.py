@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
+from solvers.free_fermion.lanes import LANES, binade, load, store
 from solvers.free_fermion.wide import dtype_of, log, narrow, power_of_two, wide
-from solvers.runtime.kernels import kernel
 
 _STRIDE = 8
 """Sites between rescalings: few enough that no product leaves the range of a float."""
@@ -41,43 +41,27 @@ def closed(w: Any, p: Any, delta: Any, corner: Any) -> Any:
     return closing * (closing / p) + delta * (w / p)
 
 
-@kernel(error_model="numpy", fastmath={"contract"})
-def float_products(hops: np.ndarray, squares: np.ndarray, work: np.ndarray) -> None:
-    """Fill the rows of `work` with w, p, q, δ and AB, and the power of two that they leave out.
+@register_jitable
+def float_products(hops: np.ndarray, squares: np.ndarray, out: np.ndarray) -> None:
+    """Fill the rows of `out` with w, p, q, δ and AB, and the power of two that they leave out.
 
-    There is a column for each ω² of `squares`. The loops over those are the vectorised ones.
+    There is a column for each of the first `LANES` values ω² of `squares`.
     """
-    ws, ps, qs, deltas, corners, exponents = work[0], work[1], work[2], work[3], work[4], work[5]
-    count = len(squares)
-    for k in range(count):
-        ws[k], ps[k], qs[k], deltas[k], exponents[k] = 0.0, 1.0, 1.0, 0.0, 0.0
-    lead = 2 + (len(hops) - 2) % (2 * _STRIDE)
-    cycle = 1.0
-    for j in range(0, lead, 2):
-        cycle *= hops[j] * hops[j + 1]
-        field, bond = hops[j] ** 2, hops[j + 1] ** 2
-        for k in range(count):
-            ws[k], ps[k] = advance(ws[k], ps[k], field, bond, squares[k])
-            qs[k], deltas[k] = advance(qs[k], deltas[k], field, bond, squares[k])
-    corners[:count] = cycle
-    for j in range(lead, len(hops), 2 * _STRIDE):
-        t = hops[j : j + 2 * _STRIDE]
-        fields = (t[0], t[2], t[4], t[6], t[8], t[10], t[12], t[14])
-        bonds = (t[1], t[3], t[5], t[7], t[9], t[11], t[13], t[15])
+    square = load(squares, 0)
+    w = delta = exponent = square * 0.0
+    p = q = corner = w + 1.0
+    for start in range(0, len(hops), 2 * _STRIDE):
         cycle = 1.0
-        for i in range(_STRIDE):
-            cycle *= fields[i] * bonds[i]
-        for k in range(count):
-            # Rescale by a power of two, read from the bits of w.
-            power = (np.float64(ws[k]).view(np.int64) >> 52) & 0x7FF
-            shrink = np.int64((2046 - power) << 52).view(np.float64)
-            w, p, q, delta = ws[k] * shrink, ps[k] * shrink, qs[k] * shrink, deltas[k] * shrink
-            for i in range(_STRIDE):
-                w, p = advance(w, p, fields[i] ** 2, bonds[i] ** 2, squares[k])
-                q, delta = advance(q, delta, fields[i] ** 2, bonds[i] ** 2, squares[k])
-            ws[k], ps[k], qs[k], deltas[k] = w, p, q, delta
-            corners[k] = corners[k] * shrink * cycle
-            exponents[k] += np.int32(power - 1023)
+        for j in range(start, min(start + 2 * _STRIDE, len(hops)), 2):
+            field, bond = hops[np.uint64(j)], hops[np.uint64(j + 1)]
+            w, p = advance(w, p, field * field, bond * bond, square)
+            q, delta = advance(q, delta, field * field, bond * bond, square)
+            cycle *= field * bond
+        power, shrink = binade(w)
+        w, p, q, delta = w * shrink, p * shrink, q * shrink, delta * shrink
+        corner, exponent = corner * shrink * cycle, exponent + power
+    for row, values in enumerate((w, p, q, delta, corner, exponent)):
+        store(out, row * LANES, values)
 
 
 @register_jitable
@@ -100,7 +84,7 @@ def field_and_bond_products(hops: np.ndarray) -> tuple[Any, Any]:
 
 @register_jitable(error_model="numpy")
 def wide_products(hops: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """The rows w, p, q and δ, with a column for each ω of `nodes`. All are wide numbers.
+    """The rows w, p, q and δ, with a column for each of `LANES` nodes ω. All are wide numbers.
 
     Floats, which are many times faster, serve the nodes at which none can underflow.
     """
