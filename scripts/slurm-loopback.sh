@@ -53,6 +53,8 @@ SlurmctldPidFile=$root/controller.pid
 SlurmdSpoolDir=$root/%n
 SlurmdLogFile=$root/%n.log
 SlurmdPidFile=$root/%n.pid
+# PMIx makes a folder for each step, which nodes on one machine must not share.
+TmpFS=$root/%n
 
 # No cgroups in a container, and more cores declared than the machine may have.
 ProctrackType=proctrack/linuxproc
