@@ -10,6 +10,7 @@ import pytest
 
 from campaign import Run
 from solvers import Dataset, solve
+from solvers.systems.bounds import energy_bounds
 from tests.support.commands import ROOT
 from training import evaluate
 
@@ -66,9 +67,9 @@ def test_datasets_extend(run, name, settings):
             np.testing.assert_array_equal(longer[key][:samples], values)
 
 
-def test_a_model_scores_as_it_did(run):
+def test_a_model_predicts_as_it_did_within_the_exact_bounds(run):
     (then,) = json.loads((run / "evaluations" / "to-9.json").read_text())
-    (now,) = evaluate(
-        run / "models" / "model.safetensors", run / "datasets" / "larger.h5", points=4
-    )
-    assert now["points"]["predicted"] == pytest.approx(then["points"]["predicted"], rel=1e-6)
+    with Dataset(run / "datasets" / "larger.h5") as data:
+        (now,) = evaluate(run / "models" / "model.safetensors", data.path, points=4)
+        expected = np.clip(then["points"]["predicted"], *energy_bounds(data.system, data.inputs()))
+    assert now["points"]["predicted"] == pytest.approx(expected, rel=1e-6)
