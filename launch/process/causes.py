@@ -34,7 +34,8 @@ def tail(log: Path, offset: int = 0) -> list[str]:
             text = file.read(_TAIL).decode(errors="replace")
     except OSError:
         return []
-    return [line.strip() for line in text.splitlines() if line.strip()]
+    lines = text.replace("\0", "").splitlines()  # Open MPI can end its messages with a zero byte
+    return [line.strip() for line in lines if line.strip()]
 
 
 def last_words(lines: list[str]) -> str:

@@ -25,7 +25,8 @@ _STEP_DEFAULTS = (
 # beyond those that it counts, and MPICH's own srun would wait its turn.
 _MPIEXEC = {
     "PRTE_MCA_hwloc_default_binding_policy": "none",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # Without "slot", all ranks would then go to the first node.
+    "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "SLURM_OVERLAP": "1",
 }
