@@ -102,7 +102,7 @@ def enlarged_hamiltonian(block: Block, step: Step, shift: float) -> np.ndarray:
             corner = starts[sector] + (new * stride + old) * dims[sector]
             if channel == IDENTITY:
                 for i in range(dims[charge]):
-                    result[corner + i * (stride + 1)] += weight - shift
+                    result[corner + i * (stride + 1)] += weight - shift * (new == old)
                 continue
             for i in range(dims[(charge + block.shifts[channel]) % modulus]):
                 source = block.data[block.starts[channel, charge] + i * dims[charge] :]

@@ -9,18 +9,24 @@ from solvers.dmrg.blocks import (
     Basis,
     Block,
     empty_block,
-    enlarged,
     enlarged_hamiltonian,
     grow,
     lowest_level,
 )
 from solvers.dmrg.davidson import improve, orthonormalise
-from solvers.dmrg.mpo import Mpo
-from solvers.dmrg.truncation import density_matrix, lowest_states, truncate
+from solvers.dmrg.entropy import stirred, with_potential
+from solvers.dmrg.mpo import Mpo, Step
+from solvers.dmrg.truncation import density_matrix, truncate
 from solvers.dmrg.window import Window
 
 _STRONGEST_FOR_SINGLE = 30.0
 """Beyond this ratio of a term to the hopping, single precision would round the hopping away."""
+
+_STEPS = 3
+"""Davidson steps in a window. The bases, not the window, usually limit what a sweep achieves."""
+
+_LONG_STEPS, _RESTARTS = 40, 6
+"""The same where a window is solved to a given residual, and how often that is repeated."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class Effort:
     """The weight of each state in the choice of bases. States beyond its length are dropped."""
     rough: bool
     """Whether even the first residual of a window may be taken in single precision."""
+    temperature: float = 0.0
+    """The reward for entanglement; see `solvers.dmrg.entropy`."""
+    residual: float = 0.0
+    """If positive, windows are solved to this residual, which settles nearly degenerate states."""
 
 
 @dataclass(frozen=True)
@@ -48,32 +58,19 @@ class Sweep:
 class Chain:
     """The states live in the window at `end`; `blocks[end][k]` holds k sites counted from there."""
 
-    def __init__(self, mpo: Mpo, count: int, start: int | list[Basis], end: int = 0) -> None:
-        """Follow `count` states, from the far blocks' bases or from `start` states per charge."""
+    def __init__(self, mpo: Mpo, count: int, bases: list[Basis], end: int = 0) -> None:
+        """Follow the lowest `count` states that the far blocks' `bases` can hold."""
         self.mpo, self.end = mpo, end
-        self.blocks: tuple[list[Block], ...] = tuple([empty_block(mpo.modulus)] for _ in range(2))
+        self.blocks: tuple[list[Block], ...] = tuple(
+            [empty_block(mpo.terms.modulus)] for _ in range(2)
+        )
         self.bases: tuple[list[Basis], ...] = ([], [])
-        self._build(start)
-        self._diagonalise(count)
-
-    def _build(self, start: int | list[Basis]) -> None:
-        """Grow the far blocks. A fresh start keeps the lowest states of every charge in each.
-
-        No guess of the ground state enters. Both charge orders, and a domain wall at its best
-        place, are among those states, so the first window chooses between all of them at once.
-        """
-        mpo, far = self.mpo, 1 - self.end
-        blocks, bases = self.blocks[far], self.bases[far]
-        missing = (mpo.charge - np.arange(mpo.modulus)) % mpo.modulus
-        for length, step in enumerate(mpo.steps[far][:-1], start=1):
+        blocks = self.blocks[1 - end]
+        for step, basis in zip(mpo.steps[1 - end], bases, strict=False):
             hamiltonian = enlarged_hamiltonian(blocks[-1], step, 0.0)
-            if isinstance(start, list):
-                bases.append(start[length - 1])
-            else:
-                wide = enlarged(blocks[-1].dims)
-                dims = np.minimum(wide, start) * (missing <= mpo.sites - length)
-                bases.append(lowest_states(hamiltonian, wide, dims))
-            blocks.append(grow(blocks[-1], step, hamiltonian, 0.0, bases[-1]))
+            blocks.append(grow(blocks[-1], step, hamiltonian, 0.0, basis))
+        self.bases[1 - end].extend(bases)
+        self.follow(count)
 
     def _window(self, energy: float) -> tuple[Window, float]:
         """H − energy between the last blocks, and the part of `energy` taken from the left.
@@ -84,7 +81,7 @@ class Chain:
         left, right = self.blocks[near][-1], self.blocks[far][-1]
         site, shift = len(self.blocks[near]) - 1, lowest_level(left)
         window = Window(
-            windows.arrange(left.dims, right.dims, mpo.charge),
+            windows.arrange(left.dims, right.dims, mpo.terms.charge),
             left,
             right,
             enlarged_hamiltonian(left, mpo.steps[near][site], shift),
@@ -93,7 +90,7 @@ class Chain:
         )
         return window, shift
 
-    def _diagonalise(self, count: int) -> None:
+    def follow(self, count: int) -> None:
         """Find the lowest states of the window at the chain's end, where it is tiny."""
         window, _ = self._window(0.0)
         self.layout = window.layout
@@ -106,15 +103,15 @@ class Chain:
         near, far = self.end, 1 - self.end
         states, energy = self.states[: len(effort.shares)], float(self.energies[0])
         window, shift = self._window(energy)
-        discarded, largest = 0.0, 1
+        discarded, largest = 1e-3 * effort.cutoff, 1  # never zero, though two sites lose nothing
         mixing = 2 * effort.cutoff**0.5  # early sweeps must find states, late ones only keep them
-        single = self.mpo.strongest <= _STRONGEST_FOR_SINGLE
+        single = self.mpo.terms.strongest <= _STRONGEST_FOR_SINGLE
         for site, step in enumerate(self.mpo.steps[near][:-1]):
             if site:
-                energy += _optimise(window, states, effort, single)
+                energy += _optimise(window, step, states, effort, single)
             layout = window.layout
             density = density_matrix(states, effort.shares, layout, window.left, step, mixing)
-            basis, lost = truncate(density, layout.rows, effort.cutoff, effort.most_states)
+            basis, _, lost = truncate(density, layout.rows, effort.cutoff, effort.most_states)
             discarded, largest = max(discarded, lost), max(largest, int(basis.dims.sum()))
             self.blocks[near].append(grow(window.left, step, window.left_hamiltonian, shift, basis))
             self.bases[near].append(basis)
@@ -122,7 +119,7 @@ class Chain:
             window, shift = self._window(energy)
             states = windows.advance(states, layout, basis, self.bases[far].pop(), window.layout)
         self.end = far
-        self._diagonalise(len(states))
+        self.follow(len(effort.shares))
         return Sweep(self.energies, discarded, largest)
 
 
@@ -133,15 +130,46 @@ def _images(window: Window, table: np.ndarray, states: np.ndarray) -> np.ndarray
     return images
 
 
-def _optimise(window: Window, states: np.ndarray, effort: Effort, single: bool) -> float:
+def _optimise(
+    window: Window, step: Step, states: np.ndarray, effort: Effort, single: bool
+) -> float:
     """Improve `states` in place, and return the lowest energy."""
     for index in range(len(states)):
         orthonormalise(states, index)
+    damping = 0.0
+    if effort.temperature:
+        window, damping = _heated(window, step, states, effort)
     table = windows.tiles(window)
+    diagonal = windows.diagonal(window, table)
+    if effort.residual:
+        for _ in range(_RESTARTS):
+            images, goal = _images(window, table, states), effort.residual**2
+            energy, done = improve(window, table, states, images, diagonal, goal, _LONG_STEPS)
+            if done:
+                break
+        return energy
     working = windows.in_single_precision(window) if single else window
     if single and effort.rough:
         images = _images(working, table, states.astype(np.float32))
     else:
         images = _images(window, table, states).astype(working.left.data.dtype)
-    diagonal = windows.diagonal(window, table)
-    return improve(working, table, states, images, diagonal, effort.cutoff / 100)[0]
+    if damping:
+        images -= damping * states
+    energy, _ = improve(working, table, states, images, diagonal, effort.cutoff / 100, _STEPS)
+    return energy + damping
+
+
+def _heated(window: Window, step: Step, states: np.ndarray, effort: Effort) -> tuple[Window, float]:
+    """The window with the potential T·ln ρ, and the depth of that potential.
+
+    The potential follows the states, so an undamped step would overshoot. Lowering the present
+    states by its depth, as in self-consistent field iterations, keeps every step short enough.
+    """
+    cutoff, layout = effort.cutoff, window.layout
+    density = density_matrix(states, effort.shares, layout, window.left, step, 0.0)
+    basis, weights, _ = truncate(density, layout.rows, cutoff, effort.most_states)
+    levels = effort.temperature * np.log1p(weights / cutoff)
+    hamiltonian = with_potential(window.left_hamiltonian, basis, levels, weights @ levels)
+    crossing = stirred(window.crossing, len(layout.rows), effort.temperature)
+    heated = window._replace(left_hamiltonian=hamiltonian, crossing=crossing)
+    return heated, -effort.temperature * np.log(cutoff)

@@ -6,9 +6,6 @@ from solvers.dmrg.blas import eigh
 from solvers.dmrg.window import Window, multiply
 from solvers.runtime.kernels import kernel
 
-_STEPS = 3
-"""More steps gain nothing: the bases, not the window, limit what a sweep achieves."""
-
 _FLOOR = 1.0
 """Keeps the preconditioner positive and mild. Energies are in units of the quantum term."""
 
@@ -61,16 +58,18 @@ def improve(
     images: np.ndarray,
     diagonal: np.ndarray,
     goal: float,
-) -> np.ndarray:
-    """Move the orthonormal rows of `states` towards the lowest eigenvectors; return their energies.
+    steps: int,
+) -> tuple[float, bool]:
+    """Move the orthonormal rows of `states` towards the lowest eigenvectors, in at most `steps`.
 
     `images` holds H states, and sets the precision of the work. The ground energy must be near
     zero: the ground state's image is then its small residual, which single precision holds to
     seven digits, and so does the correction that is added to the double-precision state. A state
-    is left alone once its squared residual is below `goal`.
+    is left alone once its squared residual is below `goal`. Returns the lowest energy, and whether
+    all states met the goal.
     """
     count, size = states.shape
-    most = min(count * (_STEPS + 1), size)
+    most = min(count * (steps + 1), size)
     vectors = np.empty((most + 1, size), images.dtype)
     products = np.empty((most, size), images.dtype)
     weights = np.empty(size, images.dtype)
@@ -81,7 +80,7 @@ def improve(
             vectors[k, i], products[k, i] = states[k, i], images[k, i]
     projected, ritz, energies = np.empty((most, most)), np.empty(most * most), np.empty(most)
     known, used = 0, count
-    for step in range(_STEPS + 1):
+    for step in range(steps + 1):
         for i in range(known, used):
             for j in range(i + 1):
                 projected[i, j] = projected[j, i] = _dot(vectors[i], products[j])
@@ -90,7 +89,7 @@ def improve(
             for j in range(known):
                 ritz[i * known + j] = projected[i, j]
         eigh(ritz, known, energies)
-        for k in range(count if step < _STEPS else 0):
+        for k in range(count if step < steps else 0):
             residual = vectors[used]
             for i in range(size):
                 residual[i] = 0
@@ -112,4 +111,4 @@ def improve(
             _add(ritz[k * known + j], old[j], states[k])
         for j in range(count, known):
             _add(ritz[k * known + j], vectors[j], states[k])
-    return energies[:count]
+    return energies[0], step < steps

@@ -2,79 +2,127 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.dmrg import checkpoint
 from solvers.dmrg.blocks import Basis
 from solvers.dmrg.chain import Chain, Effort, Sweep
-from solvers.dmrg.method import Dmrg
-from solvers.dmrg.mpo import Mpo, Terms
-from solvers.runtime.checkpoint import Checkpoint
-from solvers.runtime.progress import heartbeat
-from solvers.runtime.signals import Interrupted, stop_requested
+from solvers.dmrg.mpo import Mpo
+from solvers.dmrg.start import thermal_bases
+from solvers.dmrg.terms import Terms
 
-_FIRST_CUTOFF, _LAST_CUTOFF = 1e-4, 1e-17
-_FACTOR = 10.0
-"""By how much a sweep lowers the cutoff while the goal is not in sight."""
+_FOLLOWED = 3
+"""Annealing ends with the ground state, a rival to it, and one more to show if there are others."""
 
-_CLOSE = 0.08
-"""The excitation energy, in units of the hopping or field, below which a state is followed.
+_SHARES = {1: np.ones(1), _FOLLOWED: np.array([0.5, 0.25, 0.25])}
 
-Beyond 50 sites it falls as 1/N, like the gap of a metal: a longer sweep relaxes a state further.
+_SCHEDULES = (
+    ((0.3, 1e-7, 1), (0.15, 1e-6, 1), (0.1, 1e-5, _FOLLOWED), (0.04, 1e-5, _FOLLOWED)),
+    ((0.3, 1e-7, _FOLLOWED), (0.15, 1e-6, _FOLLOWED), (0.05, 1e-5, _FOLLOWED)),
+)
+"""Temperature, cutoff and number of states in each sweep of annealing.
+
+The first sweep keeps states up to T·ln(1/cutoff) ≈ 5 units above the lowest, which is more than
+the classical start misjudges them by. Descents take the schedules in turn: one misses fewer
+distant wells, the other fewer places for a bound droplet.
 """
+
+_ANNEALED_STATES = 48
+"""The bond dimension while annealing, unless the start has more."""
+
+_LAST_CUTOFF = 1e-17
+_FACTOR, _LEAST_FACTOR = 10.0, 3.0
+"""By how much a sweep lowers the cutoff while the goal is not in sight, and at the least."""
+
+_CLOSE, _METAL_SITES = 0.08, 50
+"""The excitation energy, in units of the quantum term, below which a state is followed.
+
+Beyond that many sites it falls as 1/N, like the gap of a metal: a longer sweep relaxes further.
+"""
+
+_ALIKE, _MINOR_SHARE = 1e-3, 0.2
+"""States this near need equal accuracy for their gap to close. Others need less."""
+
+_STIFF = 5.0
+"""Beyond this ratio of a coupling to the quantum term, a few Davidson steps are too few."""
+
+_SLOWEST_RATIO = 0.9
 
 ENERGY_POWER = 0.8
 """The energy's error falls at least as this power of the discarded weight."""
 
 
-class Descent:
-    """The lowest states of `terms`, improved by one sweep at a time, each discarding less.
+@dataclass(frozen=True)
+class Limits:
+    most_states: int
+    most_sweeps: int
 
-    A few states are followed at first. An excited one stays for as long as it is close to the
-    ground state: sweeps alone would take very long to settle how two such states mix.
+
+class Descent:
+    """The lowest states of some terms: annealed, then improved by sweeps that discard ever less.
+
+    An excited state stays for as long as it is close to the ground state, because sweeps alone
+    would take very long to settle how two such states mix. Where there are more of them than are
+    followed, the descent is `delicate`, and its last sweeps must be `thorough`.
     """
 
-    sweeps: list[Sweep]
-
     def __init__(
-        self,
-        terms: Terms,
-        order: np.ndarray,
-        method: Dmrg,
-        saved: Checkpoint | None = None,
-        start: Callable[[Mpo], list[Basis]] | None = None,
+        self, mpo: Mpo, attempt: int, limits: Limits, saved: Mapping[str, np.ndarray]
     ) -> None:
-        """`saved` names a checkpoint, which is taken up if it exists and written on a stop.
-
-        `start` gives the first bases, in place of the lowest states of every charge.
-        """
-        self._terms, self._method, self._saved = terms, method, saved
-        mpo, self.sweeps = Mpo(terms, order), []
-        if saved and (found := saved.load()):
-            self.chain, self.sweeps = checkpoint.restore(found, mpo)
+        """Start afresh, or from a `snapshot` if `saved` is one."""
+        self.terms: Terms = mpo.terms
+        self._limits, self._schedule = limits, _SCHEDULES[attempt % len(_SCHEDULES)]
+        self._stiffness = max(1.0, np.abs(self.terms.classical()[1]).max())
+        self.sweeps: list[Sweep] = []
+        self.thorough_sweeps = 0
+        self.readings: dict[str, np.ndarray] = {}
+        self.changes: dict[str, list[float]] = {}
+        if saved:
+            self._restore(mpo, saved)
         else:
-            self.chain = Chain(mpo, method.first_states, start(mpo) if start else method.breadth)
+            self.chain = Chain(mpo, 1, thermal_bases(self.terms, mpo.order))
 
-    def refine(self, excess: float = math.inf, power: float = 1.0) -> None:
-        """Sweep once, towards curing an error of weight ** `power` that is `excess` too large."""
-        if stop_requested():
-            if self._saved and self.sweeps:
-                self._saved.save(checkpoint.snapshot(self.chain, self.sweeps))
-            raise Interrupted
-        cutoff, shares = _FIRST_CUTOFF, np.ones(len(self.chain.energies))
-        if self.sweeps:
-            cutoff = max(self.discarded_weight / _factor(excess, power), _LAST_CUTOFF)
-            levels = self.chain.energies - self.chain.energies[0]
-            doubt = min([0.15, *(3 * drop for drop in self._drops()[-1:])])
-            close = _CLOSE * min(1, 50 / self.chain.mpo.sites) + doubt
-            # States that may be degenerate need equal accuracy for their gap to close.
-            shares = np.where(levels[levels < close] < 1e-3, 1.0, 0.2)
-        rough = cutoff > (1e-8 if len(shares) > 1 else 1e-10)
-        effort = Effort(cutoff, self._method.max_bond_dimension, shares / shares.sum(), rough)
+    @property
+    def annealing(self) -> bool:
+        return len(self.sweeps) < len(self._schedule)
+
+    def anneal(self) -> None:
+        temperature, cutoff, count = self._schedule[len(self.sweeps)]
+        self.chain.follow(count)
+        start = max(int(block.dims.sum()) for block in self.chain.blocks[1 - self.chain.end])
+        states = min(max(start, _ANNEALED_STATES), self._limits.most_states)
+        # Discarded weight costs energy in proportion to the couplings.
+        effort = Effort(cutoff / self._stiffness, states, _SHARES[count], True, temperature)
         self.sweeps.append(self.chain.sweep(effort))
-        heartbeat()
+
+    def refine(self, wanted: int, excess: float, power: float, most_thorough: int = 0) -> None:
+        """Sweep once, towards curing an error of weight ** `power` that is `excess` too large.
+
+        The lowest `wanted` states are followed in any case. With `most_thorough` the sweep is a
+        thorough one, of at most that many states.
+        """
+        cutoff = max(self.discarded_weight / _factor(excess, power), _LAST_CUTOFF)
+        count = max([wanted, *(k + 1 for k in range(1, self.followed) if self._may_be_close(k))])
+        residual = 0.0
+        if most_thorough:
+            self.thorough_sweeps += 1
+            count = min(count, most_thorough)
+            residual = max(self._bias(cutoff) / 10, self.rounding / self.terms.unit)
+        levels = self.chain.energies[:count] - self.chain.energies[0]
+        shares = np.where(levels < _ALIKE, 1.0, _MINOR_SHARE)
+        shares[:wanted] = 1.0
+        rough = cutoff > (1e-8 if count > 1 else 1e-10)
+        most = self._limits.most_states
+        effort = Effort(cutoff, most, shares / shares.sum(), rough, residual=residual)
+        self.sweeps.append(self.chain.sweep(effort))
+
+    def note(self, readings: dict[str, np.ndarray]) -> None:
+        """Keep what was measured after the last sweep, and the most by which each part moved."""
+        for name, earlier in self.readings.items():
+            self.changes.setdefault(name, []).append(float(np.abs(readings[name] - earlier).max()))
+        self.readings = readings
 
     def remainder(self, changes: list[float], power: float) -> float:
         """What is still to come of a quantity that the last sweeps changed by `changes`.
@@ -88,70 +136,126 @@ class Descent:
         one, two = ((weights[2] / weight) ** power for weight in (weights[1], weights[0]))
         seen = changes[-1] / changes[-2] if changes[-2] else 0.0
         series = ((changes[-1], max(one, seen)), (changes[-1] + changes[-2], two))
-        return max(change * min(ratio, 0.9) / (1 - min(ratio, 0.9)) for change, ratio in series)
+        return max(change / (1 / min(ratio, _SLOWEST_RATIO) - 1) for change, ratio in series)
 
-    def _drops(self) -> list[float]:
-        return np.abs(np.diff([sweep.energies[0] for sweep in self.sweeps])).tolist()
+    @property
+    def followed(self) -> int:
+        return len(self.chain.energies)
+
+    @property
+    def close(self) -> float:
+        """The excitation energy below which a state is followed."""
+        return self.terms.unit * _CLOSE * min(1, _METAL_SITES / self.terms.sites)
+
+    @property
+    def delicate(self) -> bool:
+        """Whether states that are not followed may mix too slowly for ordinary sweeps to see."""
+        crowded = self._may_be_close(_FOLLOWED - 1)
+        return crowded or self._stiffness > _STIFF or self.thorough_sweeps > 0
+
+    def _may_be_close(self, level: int) -> bool:
+        return self.at_least(level) - self.energy() < self.close
+
+    def _history(self, level: int) -> list[Sweep]:
+        return [sweep for sweep in self.sweeps if level < len(sweep.energies)]
+
+    def energy(self, level: int = 0) -> float:
+        """An upper bound on a level, from when it was last followed. Infinite if there is none."""
+        history = self._history(level)
+        found = float(history[-1].energies[level]) if history else math.inf
+        return self.terms.constant + self.terms.unit * found
+
+    def at_least(self, level: int) -> float:
+        """A cautious estimate from below, for a level that may be far from converged."""
+        if len(history := self._history(level)) < 2:
+            return -math.inf if history else math.inf
+        before, gap = (sweep.energies[level] - sweep.energies[0] for sweep in history[-2:])
+        doubt = 3 * abs(gap - before) + self._bias(history[-1].discarded_weight)
+        return self.energy() + self.terms.unit * float(gap - doubt)
+
+    def _bias(self, weight: float) -> float:
+        """About how far it raises an energy, in units, to discard this weight at every link."""
+        return 4 * self.terms.sites * self._stiffness * weight
+
+    @property
+    def bias(self) -> float:
+        return self.terms.unit * self._bias(self.discarded_weight)
+
+    def truncation_error(self, level: int = 0) -> float:
+        """An estimate of how far truncation leaves a followed level above the true one."""
+        if level >= self.followed:
+            return math.inf
+        energies = [sweep.energies[level] for sweep in self.sweeps[len(self._schedule) - 1 :]]
+        left = 2 * self.remainder(np.abs(np.diff(energies)).tolist(), ENERGY_POWER)
+        # Two cutoffs can fall between the same two weights, and then the energy stands still.
+        return self.terms.unit * max(left, 20 * self._stiffness * self.discarded_weight)
+
+    def error(self, level: int = 0) -> float:
+        return self.truncation_error(level) + self.rounding
+
+    @property
+    def rounding(self) -> float:
+        """The error of an energy that double precision cannot rule out."""
+        terms = self.terms
+        size = terms.unit * (abs(self.chain.energies[0]) + terms.strongest) + abs(terms.constant)
+        return 4 * sys.float_info.epsilon * (terms.sites + 20) * float(size)
+
+    @property
+    def gaps(self) -> list[float]:
+        """The distance to the next state after each sweep; infinite once it was left behind."""
+        levels = (np.append(sweep.energies, math.inf) for sweep in self.sweeps)
+        return [self.terms.unit * float(level[1] - level[0]) for level in levels]
 
     @property
     def discarded_weight(self) -> float:
         return self.sweeps[-1].discarded_weight
 
     @property
-    def exhausted(self) -> bool:
-        """Whether the limits, or double precision, allow no better sweep."""
-        if len(self.sweeps) >= self._method.max_sweeps:
-            return True
-        capped = (
-            self.sweeps and self.sweeps[-1].bond_dimension > self._method.max_bond_dimension - 9
-        )
+    def obstacle(self) -> str | None:
+        """What rules out a better sweep, if a limit or double precision does."""
+        cold, limits = self.sweeps[len(self._schedule) :], self._limits
+        if len(cold) >= limits.most_sweeps:
+            return f"it needs more than max_sweeps={limits.most_sweeps}"
+        # States of nearly equal weight are kept or dropped together.
+        capped = cold and cold[-1].bond_dimension > limits.most_states - 9
         span = 3 if capped else 6
-        return len(self.sweeps) > span and (
-            self.discarded_weight > 0.5 * self.sweeps[-span].discarded_weight
+        if len(cold) <= span or self.discarded_weight <= 0.5 * cold[-span].discarded_weight:
+            return None
+        if capped:
+            return f"it needs more than max_bond_dimension={limits.most_states}"
+        return "its levels lie too close for double precision at this tolerance"
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """The descent as plain arrays. The bases determine the whole chain."""
+        bases = self.chain.bases[1 - self.chain.end]
+        arrays = {f"{key}{k}": x for k, it in enumerate(bases) for key, x in it._asdict().items()}
+        arrays |= {f"energies{k}": sweep.energies for k, sweep in enumerate(self.sweeps)}
+        arrays["sweeps"] = np.array(
+            [(it.discarded_weight, it.bond_dimension) for it in self.sweeps]
         )
+        arrays["counts"] = np.array([self.followed, self.thorough_sweeps])
+        arrays["names"] = np.array(list(self.readings), str)
+        for name, reading in self.readings.items():
+            arrays |= {name: reading, f"{name} changes": np.array(self.changes.get(name, []))}
+        return arrays
 
-    @property
-    def energy(self) -> float:
-        return self._terms.constant + self._terms.unit * float(self.chain.energies[0])
-
-    @property
-    def rounding(self) -> float:
-        """The error of an energy that double precision cannot rule out."""
-        terms = self._terms
-        size = terms.unit * (abs(self.chain.energies[0]) + terms.strongest) + abs(terms.constant)
-        return 4 * sys.float_info.epsilon * (len(terms.fields) + 20) * float(size)
-
-    @property
-    def truncation_error(self) -> float:
-        """An estimate of how far truncation leaves `energy` above the true one."""
-        left = 2 * self.remainder(self._drops(), ENERGY_POWER)
-        # Two cutoffs can fall between the same two weights, and then the energy stands still.
-        return self._terms.unit * max(left, 20 * self.discarded_weight)
-
-    @property
-    def energy_error(self) -> float:
-        return self.truncation_error + self.rounding
-
-    @property
-    def gaps(self) -> list[float]:
-        """The distance to the next state after each sweep; infinite once it was left behind."""
-        levels = (np.append(sweep.energies, math.inf) for sweep in self.sweeps)
-        return [self._terms.unit * float(level[1] - level[0]) for level in levels]
-
-    def labels(self) -> dict[str, object]:
-        """The labels that every system has."""
-        return {
-            "energy": self.energy,
-            "energy_error": self.energy_error,
-            "bond_dimension": self.sweeps[-1].bond_dimension,
-            "discarded_weight": self.discarded_weight,
-        }
+    def _restore(self, mpo: Mpo, saved: Mapping[str, np.ndarray]) -> None:
+        for k, (weight, states) in enumerate(saved["sweeps"].tolist()):
+            self.sweeps.append(Sweep(saved[f"energies{k}"], weight, int(states)))
+        for name in saved["names"].tolist():
+            self.readings[name], self.changes[name] = saved[name], list(saved[f"{name} changes"])
+        followed, self.thorough_sweeps = saved["counts"].tolist()
+        links = range(self.terms.sites - 2)
+        bases = [Basis(*(saved[f"{key}{k}"] for key in Basis._fields)) for k in links]
+        self.chain = Chain(mpo, followed, bases, len(self.sweeps) % 2)
 
 
 def _factor(excess: float, power: float) -> float:
     """Equal steps of the cutoff, chosen so that the last and dearest sweep just suffices."""
-    if not 1 < excess < 1e6:
+    if excess <= 1:
+        return _LEAST_FACTOR
+    if not excess < 1e6:
         return _FACTOR
     way = (excess / 0.9) ** (1 / power)
     steps = math.ceil(math.log(way) / math.log(2 * _FACTOR))
-    return max(way ** (1 / steps), 3.0)
+    return max(way ** (1 / steps), _LEAST_FACTOR)

@@ -2,49 +2,42 @@
 
 from __future__ import annotations
 
+import pkgutil
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import ClassVar, Self
+from functools import cached_property, partial
+from typing import ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from solvers.dmrg.order import cuts, folded_order
-from solvers.method import Column, Labels, Method, Solver, fermion_columns
+from solvers.dmrg.order import bond_matrix, cuts, narrow_orders
+from solvers.method import Column, Method, Solver, fermion_columns
 from solvers.runtime.mpi import Comm
-from solvers.systems import FERMION_OPERATORS, SPIN_OPERATORS, Fermions, Ising, Operator
+from solvers.systems import FERMION_OPERATORS, SPIN_OPERATORS, Fermions, LatticeSystem, Operator
 
 _MOST_SITES = 500
-_MOST_DROPLET_SITES = 100
 _SMALL_BYTES = 20 << 20
 
 
 class Dmrg(Method):
-    """What the two systems share."""
+    """What all systems share."""
 
     name: ClassVar[str] = "dmrg"
     default_observable_tolerance: ClassVar[float] = 1e-5
+    checkpoints: ClassVar[bool] = True
     limits: ClassVar[frozenset[str]] = frozenset({"max_bond_dimension", "max_sweeps"})
+    labeller: ClassVar[str]
+    """The function that gives an instance's labels."""
 
+    system: LatticeSystem
     max_bond_dimension: int = Field(default=1500, ge=16, le=20_000)
     """The most states that a bond keeps."""
     max_sweeps: int = Field(default=30, ge=1, le=1000)
-    """The most passes from one end of the chain to the other."""
+    """The most passes of one descent from one end of the chain to the other, after annealing."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.system.width > _MOST_SITES:
-            raise ValueError(f"dmrg takes at most {_MOST_SITES} sites, not {self.system.width}")
-        return self
-
-    @property
-    def first_states(self) -> int:
-        """How many low states the first sweep follows."""
-        return 4
-
-    @property
-    @abstractmethod
-    def breadth(self) -> int:
-        """How many states of each charge the blocks start with."""
+    def refusal(self) -> str | None:
+        if self.system.sites > _MOST_SITES:
+            return f"dmrg takes at most {_MOST_SITES} sites, not {self.system.sites}"
+        return super().refusal()
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -54,56 +47,54 @@ class Dmrg(Method):
             "discarded_weight": Column(diagnostic=True),
         }
 
-    def gather(self, rows: Iterable[Mapping[str, object]], count: int) -> Labels:
-        """The labels of a batch, from those that each of its `count` instances has."""
-        labels = self.blank_labels(count)
-        for index, row in enumerate(rows):
-            for name, value in row.items():
-                labels[name][index] = value
-        return labels
+    @cached_property
+    def cut(self) -> int:
+        """The most bonds that cross one link of the chain."""
+        sites = self.system.sites
+        weights = 1.0 * (bond_matrix(sites, self.survey.bonds, 1.0) > 0)
+        first = sites // 2 if "entanglement" in self.observe else 0
+        order = next(narrow_orders(weights, self.system.lattice.orders(), first))
+        return int(max(cuts(order, weights).max(), 1))
+
+    @property
+    def states(self) -> float:
+        """The bond dimension to plan for."""
+        return min(self.usual_states(), self.max_bond_dimension, 2 ** (self.system.sites // 2))
+
+    @abstractmethod
+    def usual_states(self) -> float:
+        """The bond dimension that the tolerances ask for where the state is most entangled."""
+
+    def solver(self, comm: Comm) -> Solver:
+        from solvers.dmrg.descent import Limits
+        from solvers.dmrg.solver import solve_batch
+
+        limits = Limits(self.max_bond_dimension, self.max_sweeps)
+        return partial(solve_batch, self, limits, pkgutil.resolve_name(self.labeller))
 
 
 class IsingDmrg(Dmrg):
-    """The ground-state energy in the sector that is even under a global spin flip."""
+    """Spins in transverse and longitudinal fields, on any graph."""
 
     default_tolerance: ClassVar[float] = 1e-8
     operators: ClassVar[frozenset[Operator]] = SPIN_OPERATORS
-    checkpoints: ClassVar[bool] = True
+    measures: ClassVar[frozenset[str]] = frozenset(
+        {"gap", "even_gap", "x_magnetisation", "z_magnetisation", "zz_correlations", "entanglement"}
+    )
+    labeller: ClassVar[str] = "solvers.dmrg.ising:ising_labels"
 
-    system: Ising
     tolerance: float = Field(ge=1e-11, le=0.1)
-
-    def refusal(self) -> str | None:
-        return super().refusal() or self.rings_only()
-
-    @property
-    def cut(self) -> int:
-        """The most bonds that cross one link of the chain."""
-        bonds = self.system.bonds
-        return int(cuts(folded_order(self.system.sites, bonds), bonds).max())
-
-    @property
-    def breadth(self) -> int:
-        """Enough, within reason, for every arrangement of the spins along a cut."""
-        return min(max(1 << self.cut - 1, 16), 128)
+    observable_tolerance: float | None = Field(default=None, ge=1e-8, le=0.1)
 
     def seconds(self) -> float:
-        once = self.system.sites * (6e-3 + 3.3e-10 * self.cut * self._states() ** 3)
-        return once * (3 if self.survey.frustrated else 1)
+        return self.system.sites * (6e-3 + 3.3e-10 * self.cut * self.states**3)
 
     def memory(self, ranks: int = 1) -> int:
-        states = max(1.2 * self._states(), 2 * self.breadth)
+        states = max(1.2 * self.states, 128)
         return _SMALL_BYTES + int(1.5 * (self.cut + 3) * self.system.sites * states**2)
 
-    def _states(self) -> float:
-        """The usual bond dimension, fitted at a field of 1, where it is large."""
-        usual = 25 * (self.cut / 2) ** 1.75 * (self.default_tolerance / self.tolerance) ** 0.2
-        return min(usual, self.max_bond_dimension, 2 ** (self.system.sites // 2))
-
-    def solver(self, comm: Comm) -> Solver:
-        from solvers.dmrg.ising import IsingSolver
-
-        return IsingSolver(self)
+    def usual_states(self) -> float:
+        return 25 * (self.cut / 2) ** 1.75 * (self.default_tolerance / self.tolerance) ** 0.2
 
 
 class FermionDmrg(Dmrg):
@@ -111,6 +102,7 @@ class FermionDmrg(Dmrg):
 
     default_tolerance: ClassVar[float] = 1e-5
     operators: ClassVar[frozenset[Operator]] = FERMION_OPERATORS
+    labeller: ClassVar[str] = "solvers.dmrg.fermions:fermion_labels"
 
     system: Fermions
     tolerance: float = Field(ge=1e-8, le=0.1)
@@ -118,44 +110,16 @@ class FermionDmrg(Dmrg):
     def refusal(self) -> str | None:
         return super().refusal() or self.rings_only()
 
-    @model_validator(mode="after")
-    def _check_droplet(self) -> Self:
-        if self.first_states > 4 + _MOST_DROPLET_SITES:
-            raise ValueError(
-                f"with an interaction below −1.5 hoppings dmrg takes at most "
-                f"{_MOST_DROPLET_SITES} sites, not {self.system.sites}"
-            )
-        return self
-
-    @property
-    def first_states(self) -> int:
-        """Attraction binds a droplet that no sweep can move, so each place for it is followed."""
-        system = self.system
-        return 4 + system.sites * (system.interaction < -1.5 * system.hopping)
-
-    @property
-    def breadth(self) -> int:
-        return 3 * self.first_states
-
     @property
     def columns(self) -> dict[str, Column]:
         estimate = {"correlation_error": Column(of_state=True, diagnostic=True)}
         return {**super().columns, **fermion_columns(self.system), **estimate}
 
     def seconds(self) -> float:
-        per_site = 4e-3 + 6.5e-10 * self._states() ** 3
-        return self.system.sites * per_site * self.first_states / 4
+        return self.system.sites * (8e-3 + 6.5e-10 * self.states**3)
 
     def memory(self, ranks: int = 1) -> int:
-        per_entry = 8 * self.system.sites + 100 * self.first_states
-        return _SMALL_BYTES + int(per_entry * (1.6 * self._states()) ** 2)
+        return _SMALL_BYTES + int((8 * self.system.sites + 400) * (1.6 * self.states) ** 2)
 
-    def _states(self) -> float:
-        """The usual bond dimension, fitted on the half-filled metal, where it is largest."""
-        usual = 7 * self.system.sites * (self.default_tolerance / self.tolerance) ** 0.27
-        return min(usual, self.max_bond_dimension, 2 ** (self.system.sites // 2))
-
-    def solver(self, comm: Comm) -> Solver:
-        from solvers.dmrg.fermions import FermionSolver
-
-        return FermionSolver(self)
+    def usual_states(self) -> float:
+        return 7 * self.system.sites * (self.default_tolerance / self.tolerance) ** 0.27

@@ -1,44 +1,55 @@
-"""The terms of the two systems, in units of the hopping or the field."""
+"""The terms of an instance's Hamiltonian."""
 
 import math
 
 import numpy as np
 
-from solvers.dmrg.mpo import Local, Terms
-from solvers.systems import Fermions, Ising
+from solvers.dmrg.order import bond_matrix
+from solvers.dmrg.terms import NO_CHARGE, PARITY, Factor, Local, Terms
+from solvers.systems.terms import Hamiltonian, Operator
+
+_LEAST_UNIT = 1e-4
+"""Of the strongest coupling. It gives a scale to an instance with no quantum term."""
 
 
-def ring_bonds(sites: int) -> np.ndarray:
-    site = np.arange(sites)
-    return np.c_[site, (site + 1) % sites]
+def _pairs(matrix: np.ndarray, first: Local, second: Local) -> list[tuple[float, Factor, Factor]]:
+    ends = np.argwhere(np.triu(matrix)).tolist()
+    return [(float(matrix[i, j]), (i, first), (j, second)) for i, j in ends]
 
 
-def fermion_terms(system: Fermions, potential: np.ndarray, particles: int) -> Terms:
-    """Hard-core bosons, which have the fermions' energy and densities (Jordan and Wigner).
+def _unit(quantum: np.ndarray, classical: np.ndarray) -> float:
+    typical = math.sqrt(np.mean(quantum**2)) if quantum.size else 0.0
+    return max(typical, _LEAST_UNIT * np.abs(classical).max()) or 1.0
 
-    Only the hop across the boundary passes the other particles, and takes their parity as a sign.
-    """
-    sites, interaction = system.sites, system.interaction / system.hopping
-    pairs = []
-    for i, j in ring_bonds(sites).tolist():
-        hop = 1.0 if j == 0 and particles % 2 == 0 else -1.0
-        pairs += [
-            (hop, (i, Local.RAISE), (j, Local.LOWER)),
-            (hop, (i, Local.LOWER), (j, Local.RAISE)),
-            (interaction, (i, Local.POLARISATION), (j, Local.POLARISATION)),
-        ]
+
+def fermion_terms(hamiltonian: Hamiltonian, particles: int) -> Terms:
+    """Hard-core bosons with Jordan-Wigner strings, which follow the order of the chain."""
+    sites = hamiltonian.sites
+    hoppings, interactions = (
+        bond_matrix(sites, hamiltonian.bonds, hamiltonian.array(operator))
+        for operator in (Operator.HOP, Operator.NN)
+    )
+    unit = _unit(hoppings[hoppings != 0], interactions)
+    pairs = _pairs(-hoppings / unit, Local.RAISE, Local.LOWER)
+    pairs += _pairs(-hoppings / unit, Local.LOWER, Local.RAISE)
+    pairs += _pairs(interactions / unit, Local.POLARISATION, Local.POLARISATION)
+    potential = hamiltonian.array(Operator.N) + interactions.sum(axis=1) / 2
     # Measured from the Fermi level, an offset leaves the blocks' energies small.
     level = float(np.sort(potential)[max(particles - 1, 0)])
-    fields = (potential - level) / system.hopping
-    constant = system.interaction * (particles - sites / 4) + level * particles
-    constant += math.fsum(potential - level) / 2
-    return Terms(fields, pairs, particles, sites + 2, system.hopping, constant)
+    constant = level * particles + math.fsum(potential - level) / 2 - interactions.sum() / 8
+    singles = {Local.POLARISATION: (potential - level) / unit}
+    return Terms(singles, pairs, particles, sites + 2, unit, constant, fermionic=True)
 
 
-def ising_terms(system: Ising, couplings: np.ndarray) -> Terms:
-    """In the eigenbasis of X, where Z flips a spin and the ground state has even parity."""
-    pairs = [
-        (-coupling / system.field, (i, Local.FLIP), (j, Local.FLIP))
-        for coupling, (i, j) in zip(couplings.tolist(), system.bonds.tolist(), strict=True)
-    ]
-    return Terms(np.full(system.sites, 2.0), pairs, 0, 2, system.field, 0.0)
+def ising_terms(couplings: np.ndarray, fields: np.ndarray, z_fields: np.ndarray) -> Terms:
+    """From the matrix of couplings. Without a z field, the even sector in the eigenbasis of X.
+
+    There Z is the flip and X = −2·(n − 1/2). With a z field, X is the flip and Z = 2·(n − 1/2).
+    """
+    unit = _unit(fields, couplings)
+    if not z_fields.any():
+        pairs = _pairs(-couplings / unit, Local.FLIP, Local.FLIP)
+        return Terms({Local.POLARISATION: 2 * fields / unit}, pairs, 0, PARITY, unit)
+    pairs = _pairs(-4 * couplings / unit, Local.POLARISATION, Local.POLARISATION)
+    singles = {Local.POLARISATION: -2 * z_fields / unit, Local.FLIP: -fields / unit}
+    return Terms(singles, pairs, 0, NO_CHARGE, unit)

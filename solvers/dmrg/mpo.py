@@ -1,58 +1,21 @@
-"""A Hamiltonian's terms, and the matrix product operator that is built from them.
+"""The matrix product operator of a Hamiltonian's terms.
 
 Sites have the states 0 and 1, which carry that much charge. The operator is a finite automaton:
 at every cut its channels are the identity, the finished Hamiltonian, and each one-site operator
 that still waits for its partner. It is stored as tables of the nonzero matrix elements.
 """
 
-from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-
-class Local(IntEnum):
-    """One-site operators."""
-
-    IDENTITY = 0
-    LOWER = 1
-    RAISE = 2
-    FLIP = 3
-    POLARISATION = 4
-    """n − 1/2."""
-
-
-_ELEMENTS = {  # (new state, old state, value)
-    Local.IDENTITY: ((0, 0, 1.0), (1, 1, 1.0)),
-    Local.LOWER: ((0, 1, 1.0),),
-    Local.RAISE: ((1, 0, 1.0),),
-    Local.FLIP: ((0, 1, 1.0), (1, 0, 1.0)),
-    Local.POLARISATION: ((0, 0, -0.5), (1, 1, 0.5)),
-}
+from solvers.dmrg.terms import ELEMENTS, Factor, Local, Terms
 
 IDENTITY = -1
 """The channel of a block's identity. Channel 0 is its Hamiltonian."""
 
-Factor = tuple[int, Local]
-"""A site and the operator on it."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """H = constant + unit · (Σ fields_i (n_i − 1/2) + Σ strength A_i B_j), at one total charge."""
-
-    fields: np.ndarray
-    pairs: list[tuple[float, Factor, Factor]]
-    charge: int
-    modulus: int
-    """2 for a parity; anything above the number of sites for a conserved number."""
-    unit: float
-    constant: float
-
-    @property
-    def strongest(self) -> float:
-        return max(np.abs(self.fields).max(), *(abs(pair[0]) for pair in self.pairs))
+_FULL_STRENGTH = 0.1
+"""Weaker bonds than this, in units of the quantum term, need less room in the bases."""
 
 
 class Step(NamedTuple):
@@ -61,8 +24,8 @@ class Step(NamedTuple):
     `energy` has rows (channel, new state, old state), weighted by `energy_weights`: the enlarged
     block's Hamiltonian. `openings` has rows (channel, new state, old state, new channel), weighted
     by `opening_weights`. `shifts` is the charge that each new channel adds, and `adjoints` names
-    the earlier channel whose transpose it is, or is 0. `distant` marks the new channels whose
-    partner is not the very next site.
+    the earlier channel whose transpose it is, or is 0. `distant` weighs the new channels by how much
+    their partners beyond the very next site will ask of them, from 0 to 1.
     """
 
     energy: np.ndarray
@@ -90,47 +53,48 @@ class _Half:
     """The blocks that grow from one end of the chain."""
 
     def __init__(self, terms: Terms, order: np.ndarray) -> None:
-        position = np.argsort(order).tolist()
+        self.terms, position = terms, np.argsort(order).tolist()
         self.pairs: list[tuple[float, Factor, Factor]] = []
         for strength, (i, on_i), (j, on_j) in terms.pairs:
             near, far = sorted([(position[i], on_i), (position[j], on_j)])
             self.pairs.append((strength, near, far))
-        waiting: list[set[Factor]] = [set() for _ in range(len(order) + 1)]
+        self.waiting: list[dict[Factor, float]] = [{} for _ in range(len(order) + 1)]
         closing: list[list[tuple[float, Factor, Local]]] = [[] for _ in order]
         for strength, first, (last, operator) in self.pairs:
             closing[last].append((strength, first, operator))
-            for length in range(first[0] + 1, last + 1):
-                waiting[length].add(first)
-        self.channels = [{factor: k + 1 for k, factor in enumerate(sorted(w))} for w in waiting]
+            for squares in self.waiting[first[0] + 1 : last + 1]:
+                squares[first] = squares.get(first, 0.0) + (strength / _FULL_STRENGTH) ** 2
+        self.channels = [
+            {factor: k + 1 for k, factor in enumerate(sorted(w))} for w in self.waiting
+        ]
         self.steps = [
-            self._step(site, terms.fields[order[site]], closing[site], terms.modulus)
-            for site in range(len(order) - 1)
+            self._step(site, order[site], closing[site]) for site in range(len(order) - 1)
         ]
 
     def elements(self, site: int, factor: Factor) -> list[tuple[int, int, int, float]]:
         """A waiting operator as a product of one on the block before `site` and one on `site`."""
         if factor[0] == site:
-            return [(IDENTITY, *element) for element in _ELEMENTS[factor[1]]]
-        return [(self.channels[site][factor], *element) for element in _ELEMENTS[Local.IDENTITY]]
+            return [(IDENTITY, *element) for element in ELEMENTS[factor[1]]]
+        passed = ELEMENTS[self.terms.between(factor[1])]
+        return [(self.channels[site][factor], *element) for element in passed]
 
-    def _step(
-        self, site: int, field: float, closing: list[tuple[float, Factor, Local]], modulus: int
-    ) -> Step:
-        products = [(0, Local.IDENTITY, 1.0), (IDENTITY, Local.POLARISATION, field)]
+    def _step(self, site: int, label: int, closing: list[tuple[float, Factor, Local]]) -> Step:
+        products = [(0, Local.IDENTITY, 1.0)]
+        products += [(IDENTITY, own, weights[label]) for own, weights in self.terms.singles.items()]
         products += [(self.channels[site][first], own, weight) for weight, first, own in closing]
         energy: list[tuple[float, ...]] = [
             (channel, new, old, weight * value)
             for channel, own, weight in products
-            for new, old, value in _ELEMENTS[own]
+            for new, old, value in ELEMENTS[own]
         ]
         channels = self.channels[site + 1]
         openings: list[tuple[float, ...]] = []
-        shifts, adjoints, distant = [0], [0], [False]
+        shifts, adjoints, distant = [0], [0], [0.0]
         for factor, channel in channels.items():
-            new, old, _ = _ELEMENTS[factor[1]][0]
-            shifts.append((new - old) % modulus)
+            new, old, _ = ELEMENTS[factor[1]][0]
+            shifts.append((new - old) % self.terms.modulus)
             adjoints.append(channels.get((factor[0], Local.LOWER), 0) * (factor[1] == Local.RAISE))
-            distant.append(factor in self.channels[site + 2])
+            distant.append(min(self.waiting[site + 2].get(factor, 0.0), 1.0))
             openings += [(*row[:3], channel, row[3]) for row in self.elements(site, factor)]
         flags = map(np.array, (shifts, adjoints, distant))
         return Step(*_table(energy, 3), *_table(openings, 4), *flags)
@@ -144,10 +108,9 @@ class Mpo:
     """
 
     def __init__(self, terms: Terms, order: np.ndarray) -> None:
-        self.sites, self.charge, self.modulus = len(order), terms.charge, terms.modulus
-        self.strongest = terms.strongest
+        self.terms, self.order = terms, order
         left, right = _Half(terms, order), _Half(terms, order[::-1])
-        last = self.sites - 1
+        last = terms.sites - 1
         rows: list[list[tuple[float, ...]]] = [[] for _ in range(last)]
         for strength, first, second in left.pairs:
             for cut in range(first[0], second[0]):

@@ -2,32 +2,20 @@
 
 import numpy as np
 
-from solvers.dmrg.blas import LOWER, TRANSPOSED, eigh, fortran, gemm, view
+from solvers.dmrg.blas import LOWER, TRANSPOSED, fortran, gemm, view
 from solvers.dmrg.blocks import Basis, Block, offsets, operator
 from solvers.dmrg.mpo import IDENTITY, Step
 from solvers.dmrg.window import Layout
 from solvers.runtime.kernels import kernel
 
 _FEWEST_STATES = 16
-
-
-@kernel
-def lowest_states(hamiltonian: np.ndarray, wide: np.ndarray, dims: np.ndarray) -> Basis:
-    """The dims[Q] lowest eigenvectors in each sector of an enlarged block's Hamiltonian."""
-    squares, starts = offsets(wide, wide), offsets(dims, wide)
-    vectors, data = hamiltonian.copy(), np.empty(starts[-1])
-    for q in range(len(dims)):
-        if dims[q]:
-            eigh(vectors[squares[q] :], wide[q], np.empty(wide[q]))
-            for i in range(dims[q] * wide[q]):
-                data[starts[q] + i] = vectors[squares[q] + i]
-    return Basis(dims, wide, starts, data)
+_LEAST_WEIGHT = 1e-20
 
 
 @kernel
 def _threshold(weights: np.ndarray, cutoff: float, most: int) -> float:
     """The weight above which states are kept, by bisection of its logarithm."""
-    low, high = 1e-20, 1.0
+    low, high = _LEAST_WEIGHT, 1.0
     for _ in range(16):
         middle = np.sqrt(low * high)
         kept, discarded = 0, 0.0
@@ -98,24 +86,25 @@ def density_matrix(
             _add_square(shares[k], source, result[squares[q] :], wide[q])
             for opened in range(len(step.distant)):
                 sector = (q + step.shifts[opened]) % modulus
-                if not (step.distant[opened] and wide[sector]):
+                weight = mixing * shares[k] * step.distant[opened]
+                if weight < _LEAST_WEIGHT or not wide[sector]:
                     continue
                 image, top = _opened(source, q, block, step, opened)
                 corner = squares[sector] + top * (wide[sector] + 1)
-                _add_square(mixing * shares[k], image, result[corner:], wide[sector])
+                _add_square(weight, image, result[corner:], wide[sector])
     return result
 
 
 @kernel
 def truncate(
     density: np.ndarray, wide: np.ndarray, cutoff: float, most: int
-) -> tuple[Basis, float]:
-    """States that carry all but `cutoff` of `density`, which is destroyed, and the weight left out.
+) -> tuple[Basis, np.ndarray, float]:
+    """States that carry all but `cutoff` of `density`, their weights, and the weight left out.
 
     In each sector, pivoted Cholesky gives ρ = L Lᵀ and then L = Q R. The columns of Q are close to
     the eigenvectors (Stewart's QLP decomposition) at a third of their cost, and the weight of each
     is the squared norm of its row of R. Pivots below a 200th of the cutoff are not resolved, so
-    that is the least weight reported.
+    that is the least weight reported. `density` is destroyed.
     """
     squares, first = offsets(wide, wide), offsets(wide, np.ones(len(wide), np.int64))
     weights, reflectors = np.zeros(first[-1]), np.empty(first[-1])
@@ -149,12 +138,14 @@ def truncate(
             else:
                 discarded += weights[first[q] + i]
     starts = offsets(dims, wide)
-    data = np.empty(starts[-1])
+    data, kept_weights, count = np.empty(starts[-1]), np.empty(dims.sum()), 0
     for q in range(len(wide)):
         size, kept, matrix, at = wide[q], dims[q], density[squares[q] :], first[q]
         if kept:
             fortran("orgqr", (size, kept, kept, matrix, size, reflectors[at:], *space))
         for i in range(kept):
+            kept_weights[count] = weights[at + i]
+            count += 1
             for j in range(size):
                 data[starts[q] + i * size + pivots[at + j] - 1] = matrix[i * size + j]
-    return Basis(dims, wide, starts, data), max(discarded, negligible)
+    return Basis(dims, wide, starts, data), kept_weights, max(discarded, negligible)

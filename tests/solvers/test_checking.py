@@ -38,7 +38,6 @@ def tamper(path, row, **shifts):
         file.attrs.pop("revision", None)
 
 
-@pytest.mark.xfail(reason="dmrg still misses this ring")
 def test_the_command_finds_and_mends_a_wrong_row(faulty):
     result = quenched("check", faulty, ranks=2, check=False)
     assert result.returncode == 3

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from solvers import Ising, solve
 from solvers.runtime.errors import NotConverged
-from solvers.runtime.signals import Interrupted
+from solvers.systems.observables import defined_for
 from tests.support.reference import cases
+from tests.support.spins import brute_force, random_graph
 
 TOLERANCE = 1e-8
 
@@ -42,21 +43,8 @@ def test_long_rings_against_free_fermions(setup):
 
 
 def test_too_few_states_give_no_label():
-    with pytest.raises(NotConverged):
+    with pytest.raises(NotConverged, match="more than max_bond_dimension=16"):
         solve(Ising.setup(3, 30), samples=1, method="dmrg", options={"max_bond_dimension": 16})
-
-
-def test_a_stopped_instance_resumes_where_it_was(tmp_path, monkeypatch):
-    settings = {"samples": 1, "method": "dmrg", "out": tmp_path / "data.h5"}
-    system, sweeps = Ising.setup(3, 24), []
-    monkeypatch.setattr("solvers.dmrg.descent.heartbeat", lambda: sweeps.append(None))
-    whole = solve(system, samples=1, method="dmrg")
-    needed = len(sweeps)
-    with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr("solvers.dmrg.descent.stop_requested", lambda: len(sweeps) == needed + 3)
-        solve(system, **settings)
-    np.testing.assert_allclose(solve(system, **settings)["energy"], whole["energy"], rtol=1e-11)
-    assert len(sweeps) == 2 * needed
 
 
 def classical_energy(near, far):
@@ -75,3 +63,45 @@ def test_a_long_frustrated_ring_ends_in_the_lowest_valley():
     classical = np.array(list(map(classical_energy, found["couplings"], found["far_couplings"])))
     assert (found["energy"] < classical).all()
     assert (found["energy"] > classical - system.sites * system.field).all()
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_every_observable_on_random_graphs(comm):
+    for seed in range(comm.size, 18, 3):
+        random = np.random.default_rng(seed)
+        sites = int(random.integers(2, 10))
+        bonds = np.r_[[[0, 1]], random_graph(random, sites, random.choice([0.2, 0.5, 1.0]))]
+        inputs = {"couplings": random.normal(size=(3, len(bonds)))}
+        for name in ("fields", "z_fields")[: 1 + seed % 2]:
+            inputs[name] = random.normal(size=(3, sites))
+        inputs.get("z_fields", np.zeros((3, 1)))[1, : sites // 2] = 0
+        system = Ising(lattice=bonds, sites=sites, field=1.0).taking(inputs)
+        names = set(defined_for(system)) - {"log_gap"}
+        found = solve(system, inputs=inputs, method="dmrg", observe=names, comm=comm)
+        for row in range(3):
+            exact = brute_force(bonds, *(values[row] for values in inputs.values()))
+            assert found["energy"][row] == pytest.approx(exact["energy"], rel=TOLERANCE)
+            for name in names:
+                error = found[f"{name}_error"][row]
+                assert np.all(error <= 1e-5)
+                assert np.all(abs(found[name][row] - exact[name]) <= 3 * error + 1e-9), name
+
+
+def test_a_long_random_ring_has_the_observables_of_free_fermions():
+    system = Ising(sites=48, coupling="uniform:-1:1", field="uniform:0:1.5")
+    names = ["gap", "even_gap", "x_magnetisation", "zz_correlations", "entanglement"]
+    found, exact = (solve(system, samples=1, method=it, observe=names) for it in ("dmrg", "auto"))
+    for name in names:
+        np.testing.assert_allclose(found[name], exact[name], atol=1e-5, rtol=0)
+
+
+def test_a_gap_below_its_error_has_no_logarithm():
+    system = Ising(lattice="square:10x2:open", coupling=1.0, field=0.2)
+    found = solve(system, samples=1, method="dmrg", observe="gap")
+    assert found["gap"][0] <= found["gap_error"][0] <= 1e-5
+    assert not found["gap_resolved"][0] and np.isnan(found["log_gap"][0])
+
+
+def test_the_open_chain_of_varbench():
+    found = solve(Ising(lattice="chain:10", coupling=1.0, field=1.0), samples=1, method="dmrg")
+    assert found["energy"][0] == pytest.approx(-12.381489999654734, rel=TOLERANCE)

@@ -7,15 +7,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from solvers import Fermions, Ising
+from solvers import Fermions
 from solvers.dmrg.blas import gemm, view
 from solvers.dmrg.chain import Chain, Effort
-from solvers.dmrg.correlations import correlations
-from solvers.dmrg.models import fermion_terms, ring_bonds
-from solvers.dmrg.mpo import Local, Mpo, Terms
-from solvers.dmrg.order import cuts, folded_order
+from solvers.dmrg.measurement import State
+from solvers.dmrg.models import fermion_terms
+from solvers.dmrg.mpo import Mpo
+from solvers.dmrg.order import bond_matrix, cuts, narrow_orders
+from solvers.dmrg.start import thermal_bases
+from solvers.dmrg.terms import NO_CHARGE, PARITY, Local, Terms
 from solvers.dmrg.truncation import truncate
-from solvers.operators.fermions import FermionSector
+from solvers.systems.lattice import Lattice
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
 seeds = st.integers(0, 2**32 - 1)
@@ -28,18 +30,43 @@ MATRICES = {
 }
 
 
-def dense_levels(terms):
-    sites = len(terms.fields)
+def placed(terms, site, operator):
+    """Site 0 is the highest bit. A fermion's string runs over the sites before its own."""
+    string = np.diag([1.0, -1.0] if terms.between(operator) == Local.SIGN else [1.0, 1.0])
+    return reduce(
+        np.kron, [*[string] * site, MATRICES[operator], np.eye(1 << terms.sites - site - 1)]
+    )
 
-    def placed(site, operator):
-        return reduce(
-            np.kron, [MATRICES[operator] if i == site else np.eye(2) for i in range(sites)]
-        )
 
-    matrix = sum(field * placed(i, Local.POLARISATION) for i, field in enumerate(terms.fields))
-    matrix += sum(strength * placed(*a) @ placed(*b) for strength, a, b in terms.pairs)
-    sector = np.bitwise_count(np.arange(1 << sites)) % terms.modulus == terms.charge
-    return np.linalg.eigvalsh(matrix[np.ix_(sector, sector)])
+def product(terms, first, second):
+    """Two operators in normal order."""
+    first, second = sorted([first, second], key=lambda factor: factor[1] != Local.RAISE)
+    return placed(terms, *first) @ placed(terms, *second)
+
+
+def dense_states(terms):
+    matrix = sum(strength * product(terms, a, b) for strength, a, b in terms.pairs)
+    for operator, weights in terms.singles.items():
+        matrix += sum(weight * placed(terms, i, operator) for i, weight in enumerate(weights))
+    sector = np.bitwise_count(np.arange(1 << terms.sites)) % terms.modulus == terms.charge
+    levels, vectors = np.linalg.eigh(matrix[np.ix_(sector, sector)])
+    return levels, np.eye(len(sector))[:, sector] @ vectors[:, 0]
+
+
+def random_terms(random, sites, kind):
+    pairs, singles = [], {Local.POLARISATION: random.normal(size=sites)}
+    for k in range(2 * sites):
+        i, j = (k, k + 1) if k < sites - 1 else random.choice(sites, 2, replace=False).tolist()
+        pairs.append((random.normal(), (i, Local.POLARISATION), (j, Local.POLARISATION)))
+        hop = random.normal()
+        if kind in ("bosons", "fermions"):
+            pairs += [(hop, (a, Local.RAISE), (b, Local.LOWER)) for a, b in ((i, j), (j, i))]
+        else:
+            pairs.append((hop, (i, Local.FLIP), (j, Local.FLIP)))
+    if kind == "no charge":
+        singles[Local.FLIP] = random.normal(size=sites)
+    modulus = {"no charge": NO_CHARGE, "parity": PARITY}.get(kind, sites + 2)
+    return Terms(singles, pairs, sites // 2 % modulus, modulus, 1.0, fermionic=kind == "fermions")
 
 
 @seeded
@@ -60,38 +87,54 @@ def test_gemm_on_any_views(shape, turn_a, turn_b, seed):
 
 
 @seeded
-@given(st.integers(3, 7), st.booleans(), seeds)
-def test_any_terms_in_any_order_give_the_dense_levels(sites, parity, seed):
+@given(st.integers(3, 7), st.sampled_from(["no charge", "parity", "bosons", "fermions"]), seeds)
+def test_any_terms_in_any_order_give_the_dense_levels_and_expectations(sites, kind, seed):
     random = np.random.default_rng(seed)
-    pairs = []
-    for _ in range(2 * sites):
-        i, j = random.choice(sites, 2, replace=False).tolist()
-        pairs.append((random.normal(), (i, Local.POLARISATION), (j, Local.POLARISATION)))
-        hop = random.normal()
-        if parity:
-            pairs.append((hop, (i, Local.FLIP), (j, Local.FLIP)))
-        else:
-            pairs += [(hop, (a, Local.RAISE), (b, Local.LOWER)) for a, b in ((i, j), (j, i))]
-    modulus = 2 if parity else sites + 2
-    terms = Terms(random.normal(size=sites), pairs, sites // 2 % modulus, modulus, 1.0, 0.0)
-    chain = Chain(Mpo(terms, random.permutation(sites)), 2, 32)
-    for _ in range(2):
-        energies = chain.sweep(Effort(1e-16, 100, np.array([0.5, 0.5]), False)).energies
-        np.testing.assert_allclose(energies, dense_levels(terms)[:2], atol=1e-10)
+    terms, order = random_terms(random, sites, kind), random.permutation(sites)
+    levels, vector = dense_states(terms)
+    chain = Chain(Mpo(terms, order), 2, thermal_bases(terms, order))
+    effort = Effort(1e-16, 100, np.array([0.5, 0.5]), False, residual=1e-11)
+    for _ in range(4):
+        chain.sweep(effort)
+    bonds = np.array([(a[0], b[0]) for _, a, b in terms.pairs[:4]])
+    others = {"no charge": [], "parity": [(Local.FLIP,) * 2]}.get(
+        kind, [(Local.RAISE, Local.LOWER)]
+    )
+    for dtype, accuracy in (np.float64, 1e-9), (np.float32, 1e-6):  # and from either end
+        np.testing.assert_allclose(chain.sweep(effort).energies, levels[:2], atol=1e-10)
+        state = State(chain, dtype)
+        for operator in terms.singles:
+            means = [vector @ placed(terms, i, operator) @ vector for i in range(sites)]
+            np.testing.assert_allclose(state.means(operator), means, atol=1e-9)
+        for first, second in (Local.POLARISATION,) * 2, *others:
+            for wanted in None, bonds:
+                ends = np.column_stack(np.triu_indices(sites, 1)) if wanted is None else bonds
+                exact = [vector @ product(terms, (i, first), (j, second)) @ vector for i, j in ends]
+                found = state.pairs(first, second, wanted)[*ends.T]
+                np.testing.assert_allclose(found, exact, atol=accuracy, rtol=0)
 
 
-@pytest.mark.parametrize("dtype, accuracy", [(np.float64, 1e-10), (np.float32, 2e-7)])
-def test_correlations_from_either_end(dtype, accuracy):
-    system = Fermions(sites=9, interaction=3.0, particles=4)
-    potential = system.draw(1, 0, 1)["potential"][0]
-    sector = FermionSector(system, 4)
-    state = np.linalg.eigh(sector.hamiltonian(potential).toarray())[1][:, 0]
-    order = folded_order(9, ring_bonds(9))
-    chain = Chain(Mpo(fermion_terms(system, potential, 4), order), 1, 64)
-    for _ in range(2):
-        chain.sweep(Effort(1e-17, 100, np.ones(1), False))
-        expected = sector.correlations(state)[np.ix_(order, order)]
-        np.testing.assert_allclose(correlations(chain, dtype), expected, atol=accuracy, rtol=0)
+def test_the_start_holds_the_boltzmann_weights():
+    system = Fermions(sites=8, interaction=0.7, particles=3)
+    hamiltonian = system.hamiltonian(system.draw(1, 0, 1))[0]
+    terms, order = fermion_terms(hamiltonian, 3), np.arange(8)
+    amplitudes = {0: np.ones((1, 1))}
+    for basis in thermal_bases(terms, order):  # by charge: (states, arrangements of the block)
+        size, grown = next(iter(amplitudes.values())).shape[1], {}
+        for q in np.flatnonzero(basis.dims):
+            empty, filled = (amplitudes.get(k, np.zeros((0, size))) for k in (q, q - 1))
+            rows = basis.data[basis.starts[q] : basis.starts[q + 1]].reshape(basis.dims[q], -1)
+            grown[q] = np.c_[rows[:, : len(empty)] @ empty, rows[:, len(empty) :] @ filled]
+        amplitudes = grown
+    filled = (np.arange(64)[:, None] >> np.arange(6) & 1)[:, ::-1]  # sites 2 to 7
+    potential = system.draw(1, 0, 1)["potential"][0, 2:]
+    energies = filled @ potential + 0.7 * (filled[:, 1:] * filled[:, :-1]).sum(axis=1)
+    states = np.concatenate(list(amplitudes.values()))
+    np.testing.assert_allclose(states @ states.T, np.eye(len(states)), atol=1e-12)
+    assert np.count_nonzero(states, axis=1).max() == 6
+    for state in states:
+        ratios = (state**2 * np.exp(energies / 0.5))[state > 0]
+        np.testing.assert_allclose(ratios, ratios[0], rtol=1e-4)
 
 
 @seeded
@@ -101,7 +144,7 @@ def test_truncation_is_orthonormal_honest_and_nearly_optimal(cutoff, most, seed)
     spectra = [0.2 * np.exp(-32 * np.arange(size) / 60) for size in wide]
     rotations = [np.linalg.qr(random.normal(size=(size, size)))[0] for size in wide]
     sectors = [u * weights @ u.T for u, weights in zip(rotations, spectra, strict=True)]
-    basis, reported = truncate(np.concatenate([x.ravel() for x in sectors]), wide, cutoff, most)
+    basis, _, reported = truncate(np.concatenate([x.ravel() for x in sectors]), wide, cutoff, most)
     lost = 0.0
     for q in (0, 2):
         rows = basis.data[basis.starts[q] : basis.starts[q + 1]].reshape(-1, wide[q])
@@ -114,9 +157,31 @@ def test_truncation_is_orthonormal_honest_and_nearly_optimal(cutoff, most, seed)
     assert lost < 2.5 * np.sort(np.concatenate(spectra))[:-kept].sum()
 
 
-@pytest.mark.parametrize("far_range, widest", [(None, 2), (2, 6), (10, 14), (25, 7)])
-def test_folding_keeps_the_cut_small(far_range, widest):
-    bonds = Ising(sites=50, field=1.0, far_range=far_range).bonds
-    order = folded_order(50, bonds)
-    assert sorted(order) == list(range(50))
-    assert cuts(order, bonds).max() <= widest
+@pytest.mark.parametrize(
+    "lattice, widest",
+    [
+        (Lattice("ring", (50,)), 2),
+        (Lattice("ring", (50,), far_range=2), 6),
+        (Lattice("ring", (50,), far_range=10), 14),
+        (Lattice("ring", (50,), far_range=25), 7),
+        (Lattice.of("square:4x12:open"), 5),
+        (Lattice.of("square:10x4:cylinder"), 6),
+    ],
+    ids=str,
+)
+def test_orders_are_narrow_however_the_sites_are_numbered(lattice, widest):
+    sites = lattice.sites
+    weights = 1.0 * (
+        bond_matrix(sites, np.random.default_rng(0).permutation(sites)[lattice.bonds], 1.0) > 0
+    )
+    orders = narrow_orders(weights)
+    first, second = next(orders), next(orders)
+    assert sorted(first) == sorted(second) == list(range(sites))
+    assert cuts(first, weights).max() <= widest
+    assert (first != second).any()
+
+
+def test_half_a_ring_stays_together_at_no_cost():
+    weights = bond_matrix(21, Lattice.of("ring:21").bonds, 1.0)
+    order = next(narrow_orders(weights, first=10))
+    assert order[:10].max() == 9 and cuts(order, weights).max() == 2

@@ -1,0 +1,101 @@
+"""DMRG at its default tolerances. A row is wrong if it is done, and over three tolerances off."""
+
+import sys
+import time
+import zlib
+from functools import partial
+
+import numpy as np
+
+from benchmarks.timing import print_table
+from benchmarks.trust import fermion_rings, ising_graphs, ising_rings
+from solvers import Ising, solve
+from solvers.method import Status
+from solvers.runtime.errors import NotConverged
+from solvers.systems.observables import defined_for
+
+
+def _by_another_method(random, method, lattices, couplings, fields, z_fields=(0.0,)):
+    """Every label of an instance that is too large for brute force."""
+    choices = dict(lattice=lattices, coupling=couplings, field=fields, z_field=z_fields)
+    system = Ising(**{key: values[random.integers(len(values))] for key, values in choices.items()})
+    inputs = system.draw(int(random.integers(2**32)), 0, 1)
+    names = set(defined_for(system)) - {"log_gap"}
+    found = solve(system, inputs=inputs, method=method, observe=names)
+    return ising_rings.Case(system, inputs, {name: found[name][0] for name in ("energy", *names)})
+
+
+FAMILIES = {
+    **{f"rings: {name}": draw for name, draw in ising_rings.FAMILIES.items()},
+    **{f"graphs: {name}": draw for name, draw in ising_graphs.FAMILIES.items()},
+    "graphs: chains and rings of 40": partial(
+        _by_another_method,
+        method="free-fermion",
+        lattices=("chain:40", "ring:40"),
+        couplings=("uniform:-1:1", "log-uniform:0.05:3"),
+        fields=("uniform:0:2", "log-uniform:0.1:5", 0.6),
+    ),
+    "graphs: planes of 15 and 16": partial(
+        _by_another_method,
+        method="ed",
+        lattices=("square:4x4", "triangular:5x3:cylinder", "cubic:4x2x2:open"),
+        couplings=("normal:0:1", "binary:-1:1"),
+        fields=(0.3, 2.0, "uniform:0:2"),
+        z_fields=(0.0, "normal:0:0.2"),
+    ),
+    **{f"fermions: {name}": draw for name, draw in fermion_rings.FAMILIES.items()},
+}
+_ROWS = 32
+
+
+def draw(family, seed, row):
+    return FAMILIES[family](np.random.default_rng([zlib.crc32(family.encode()), seed, row]))
+
+
+def deviation(case):
+    """The largest error of a label, in tolerances, and whether the state was found degenerate."""
+    exact = {name: values for name, values in case.exact.items() if name != "wavefunction"}
+    observe = exact.keys() & set(defined_for(case.system))
+    found = solve(case.system, inputs=case.inputs, method="dmrg", observe=observe)
+    errors = {name: np.abs(found[name][0] - values).max() for name, values in exact.items()}
+    allowed = 1e-8 * abs(exact["energy"]) if case.system.kind == "ising" else 1e-5
+    scaled = [errors.pop("energy") / (allowed or 1e-300), *(it / 1e-5 for it in errors.values())]
+    return np.nanmax(scaled), found["status"][0] == Status.DEGENERATE
+
+
+def _tally(family, rows, seed):
+    deviations, degenerate, start = [], 0, time.process_time()
+    for row in range(rows):
+        try:
+            off, tied = deviation(draw(family, seed, row))
+        except NotConverged as error:
+            print(f"{family}, row {row}: {error}", file=sys.stderr)
+            continue
+        deviations.append(off)
+        degenerate += tied
+        if off > 3:
+            print(f"{family}, row {row}: {off:.3g} tolerances off", file=sys.stderr)
+    counts = (rows, sum(it > 3 for it in deviations), rows - len(deviations), degenerate)
+    return family, *counts, max(deviations, default=0.0), (time.process_time() - start) / rows
+
+
+def run(scale, seed, families=FAMILIES):
+    table = []
+
+    def lines():
+        for family in families:
+            table.append(_tally(family, max(round(_ROWS * scale), 1), seed))
+            yield table[-1]
+
+    heading = [
+        "Rows",
+        "Wrong",
+        "No label",
+        "Degenerate",
+        "Worst error / tolerance",
+        "Seconds a row",
+    ]
+    print_table(["DMRG", *heading], lines())
+    rows, wrong, unlabelled = (sum(line[column] for line in table) for column in (1, 2, 3))
+    print(f"{rows} rows, {wrong} wrong, {unlabelled} without a label")
+    return not wrong and unlabelled <= 0.02 * rows

@@ -1,0 +1,217 @@
+"""The lowest states of one sector: converged, and confirmed by an independent descent.
+
+A state in the wrong valley converges just as well as the ground state does. So no descent is
+believed until another one, along another order of the sites, has arrived at the same state.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import islice
+
+import numpy as np
+
+from solvers.dmrg.descent import ENERGY_POWER, Descent
+from solvers.dmrg.descents import Descents
+from solvers.dmrg.measurement import State
+from solvers.dmrg.terms import Local, Terms
+from solvers.operators.rounding import Precision
+
+_MOST_DESCENTS = 6
+
+_READING_POWER, _READING_SAFETY = 0.55, 1.5
+"""Expectation values err as this power of the discarded weight: they are not variational."""
+
+_RESOLVED = 30
+"""Truncation can hold two states in a wrong mixture, sweep after sweep, unless their gap is this
+many times its effect on their energies."""
+
+_SAME_STATE = 0.05
+"""Two descents are in different states if an occupation differs by more."""
+
+
+class Unfinished(Exception):
+    """No label can be given, for the reason in the message."""
+
+    def __init__(self, reason: str, descent: Descent) -> None:
+        super().__init__(reason)
+        self.descent = descent
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What is wanted of a sector, and to which errors."""
+
+    absolute: float = math.inf
+    relative: float = math.inf
+    """Both bound the error of each wanted energy."""
+    ceiling: float = -math.inf
+    """The second level is wanted if it lies below this energy."""
+    measure: Callable[[State], dict[str, np.ndarray]] | None = None
+    tolerance: float = math.inf
+    """The error allowed to whatever `measure` returns."""
+
+
+@dataclass(frozen=True)
+class Found:
+    descent: Descent
+    energies: list[float]
+    errors: list[float]
+    """Of the wanted levels."""
+    readings: dict[str, np.ndarray] | None
+    """None if something was to be measured, but the ground state is degenerate."""
+    reading_errors: dict[str, float]
+
+
+class _Verdict(Enum):
+    SAME = auto()
+    LOWER = auto()
+    HIGHER = auto()
+    TIED = auto()
+    """Another state with the same energy."""
+
+
+class Search:
+    """One sector of one instance. `name` tells it from the instance's other sectors."""
+
+    def __init__(
+        self, name: str, terms: Terms, orders: Iterator[np.ndarray], goal: Goal, descents: Descents
+    ) -> None:
+        self._name, self._terms, self._goal, self._descents = name, terms, goal, descents
+        self._orders = list(islice(orders, _MOST_DESCENTS))
+
+    def descent(self, attempt: int = 0) -> Descent:
+        return self._descents.annealed(self._name, attempt, self._terms, self._orders[attempt])
+
+    def confirmed(self) -> Found:
+        found = self._converged(self.descent())
+        for attempt in range(1, _MOST_DESCENTS):
+            rival = self.descent(attempt)
+            verdict = self._compare(found, rival)
+            if verdict is _Verdict.SAME:
+                return found
+            if verdict is _Verdict.TIED and len(found.energies) == 1:
+                return Found(found.descent, found.energies, found.errors, None, {})
+            if verdict is _Verdict.LOWER:
+                found = self._converged(rival)
+        reason = f"no two of {_MOST_DESCENTS} descents ended in the same state"
+        raise Unfinished(reason, found.descent)
+
+    def lies_above(self, energy: float) -> bool:
+        """Whether two descents show, before they have converged, that every state lies higher."""
+        for descent in map(self.descent, range(2)):
+            # Until a delicate descent is thorough, each close state may still add its share.
+            while (
+                descent.energy() - 3 * descent.error() - descent.close * descent.delicate < energy
+            ):
+                if descent.energy() < energy or self._energy_excess(descent) <= 1:
+                    return False
+                self._refine(descent, math.inf, ENERGY_POWER)
+        return True
+
+    def _wanted(self, descent: Descent) -> int:
+        return 1 + (descent.followed > 1 and descent.at_least(1) < self._goal.ceiling)
+
+    def _allowed(self, descent: Descent) -> float:
+        return min(self._goal.absolute, self._goal.relative * max(abs(descent.energy()), 1e-300))
+
+    def _degenerate_gap(self, descent: Descent) -> float:
+        return Precision(self._terms.unit * self._terms.sites).degenerate_gap(descent.energy())
+
+    def _energy_excess(self, descent: Descent) -> float:
+        """The largest error of a wanted level, over what is allowed. Rounding cannot be helped."""
+        error = max(map(descent.truncation_error, range(self._wanted(descent))))
+        allowed = self._allowed(descent)
+        return error / max(allowed - descent.rounding, allowed / 2)
+
+    def _thorough_enough(self, descent: Descent) -> bool:
+        return descent.thorough_sweeps > 0 or not descent.delicate
+
+    def _refine(self, descent: Descent, excess: float, power: float) -> None:
+        """Sweep once. A thorough sweep lets truncation choose among close states, for good, so
+        it waits until that choice no longer matters."""
+        if reason := descent.obstacle:
+            raise Unfinished(reason, descent)
+        wanted, harmless = self._wanted(descent), self._allowed(descent)
+        if self._goal.measure:
+            harmless = min(harmless, self._degenerate_gap(descent))
+        due = descent.thorough_sweeps or descent.bias <= max(harmless, descent.rounding)
+        most = max(wanted, 1 + bool(self._goal.measure)) if descent.delicate and due else 0
+        self._descents.before_sweep()
+        descent.refine(wanted, math.inf if descent.delicate and not due else excess, power, most)
+
+    def _converged(self, descent: Descent) -> Found:
+        goal = self._goal
+        dtype = np.float32 if goal.tolerance >= 3e-6 else np.float64
+        power = _READING_POWER if goal.measure else ENERGY_POWER
+        while True:
+            excess, errors = self._energy_excess(descent), _reading_errors(descent, dtype)
+            ready = excess <= 1 and self._thorough_enough(descent)
+            if not goal.measure:
+                if ready:
+                    return self._found(descent, {}, {})
+            elif max(descent.gaps[-2:]) <= self._degenerate_gap(descent):
+                if ready:
+                    return self._found(descent, None, {})
+            else:
+                excess = max(excess, max(errors.values(), default=math.inf) / goal.tolerance)
+                if ready and excess <= 1 and descent.gaps[-1] > _RESOLVED * descent.error():
+                    return self._found(descent, descent.readings, errors)
+                excess = excess if excess > 1 or not ready else math.inf
+            self._refine(descent, excess, power)
+            # Measuring is dear, and starts when about three sweeps are still to go.
+            if goal.measure and (
+                descent.readings or descent.discarded_weight <= 2000 * goal.tolerance**2
+            ):
+                descent.note(goal.measure(State(descent.chain, dtype)))
+
+    def _found(
+        self, descent: Descent, readings: dict[str, np.ndarray] | None, errors: dict[str, float]
+    ) -> Found:
+        levels = range(self._wanted(descent))
+        energies = [descent.energy(level) for level in levels]
+        return Found(descent, energies, list(map(descent.error, levels)), readings, errors)
+
+    def _compare(self, found: Found, rival: Descent) -> _Verdict:
+        """Refine `rival` just until it is clear whether it finds what was found."""
+        leader, occupations = found.descent, None
+        while not self._undercuts(rival, leader):
+            gap = rival.energy(1) - rival.energy()
+            converged = self._energy_excess(rival) <= 1 and self._thorough_enough(rival)
+            if converged or (not rival.delicate and _RESOLVED * rival.error() < gap):
+                for level, energy in enumerate(found.energies):
+                    least = rival.energy(level) - 3 * rival.error(level)
+                    if (least if level < rival.followed else rival.at_least(level)) > energy:
+                        return _Verdict.HIGHER
+                if converged and not found.readings:
+                    return _Verdict.SAME
+                if occupations is None:
+                    occupations = State(leader.chain).means(Local.POLARISATION)
+                difference = State(rival.chain).means(Local.POLARISATION) - occupations
+                if np.abs(difference).max() <= _SAME_STATE:
+                    return _Verdict.SAME
+                if converged and rival.truncation_error() <= self._degenerate_gap(rival):
+                    return _Verdict.TIED
+            self._refine(rival, math.inf, ENERGY_POWER)
+        return _Verdict.LOWER
+
+    def _undercuts(self, rival: Descent, leader: Descent) -> bool:
+        """Whether the rival has a state that the leader missed. Its energies are upper bounds."""
+        for level in range(min(leader.followed, 2)):
+            if rival.energy(level) < leader.energy(level) - 3 * leader.error(level):
+                return True
+        matters = max(leader.energy() + leader.close / 2, self._goal.ceiling)
+        return leader.followed == 1 and rival.energy(1) < matters < leader.at_least(1)
+
+
+def _reading_errors(descent: Descent, dtype: type) -> dict[str, float]:
+    """The error of each reading, which is never below what the last truncation explains."""
+    least = max(math.sqrt(descent.discarded_weight) / 6, 2 * float(np.finfo(dtype).eps))
+    return {
+        name: max(
+            _READING_SAFETY * descent.remainder(descent.changes.get(name, []), _READING_POWER),
+            least,
+        )
+        for name in descent.readings
+    }
