@@ -9,6 +9,7 @@ from importlib import import_module
 
 SUBJECTS = (
     "free_fermion",
+    "speckle",
     "ed",
     "dmrg",
     "qmc",

@@ -23,7 +23,7 @@ from solvers.free_fermion.transfer import field_and_bond_products, wide_products
 from solvers.free_fermion.wide import dtype_of, exp, narrow, sqrt, wide
 from solvers.runtime.kernels import kernel
 
-LOG_LOWEST_FLOAT = math.log(1e-140)
+LOG_LOWEST_FLOAT = math.log(1e-100)
 """Nodes and hops above this leave the continued fractions within the range of floats."""
 _ENDS = 6
 _STRETCH = 16
@@ -118,24 +118,38 @@ def _sweep(
     diagonal: np.ndarray,
     neighbours: np.ndarray,
 ) -> None:
-    """Go forth for the fractions r, and back for the diagonal and the entries beside it."""
+    """Go forth for the fractions r, and back for the diagonal and the entries beside it.
+
+    A spin's two operators share one division: `fractions` holds r₀ and r₁r₂, unless the diagonal
+    is wanted, in which case it is left with r₀ and r₁. `free` is the share of the determinant in
+    which an operator is not paired with the next, and `pull` is the other share over its r.
+    """
     node, weight, winding = load(ends, 0), load(ends, LANES), load(ends, 2 * LANES)
-    after, free, paired = load(ends, 3 * LANES), load(ends, 4 * LANES), load(ends, 5 * LANES)
-    step = width(ends)
-    for j in range(len(hops)):
-        store(fractions, j * step, after)
-        after = 1.0 / (node + hops[j] * (hops[j] * after))
-    for j in range(len(hops) - 1, -1, -1):
-        hop, middle = hops[j], free * after
+    fraction, free, step = load(ends, 3 * LANES), load(ends, 4 * LANES), width(ends)
+    one = node / node  # a hop's square may be too small for a float
+    for j in range(0, len(hops), 2):
+        inverse = node + hops[j] * (hops[j] * fraction)
+        both = 1.0 / (node * inverse + one * hops[j + 1] * hops[j + 1])
+        store(fractions, j * step, fraction)
+        store(fractions, (j + 1) * step, both)
+        fraction = inverse * both
+    pull = load(ends, 5 * LANES) / fraction
+    for j in range(len(hops) - 2, -1, -2):
+        field, bond = hops[j], hops[j + 1]
+        fraction, both = load(fractions, j * step), load(fractions, (j + 1) * step)
+        inverse, middle = node + field * (field * fraction), both * (pull + node * free)
         if len(diagonal):
+            store(diagonal, (j + 2) * step, free * (inverse * both))
             store(diagonal, (j + 1) * step, middle)
-        after = load(fractions, j * step)
-        entry = middle * (hop * after)
-        free, paired = paired + node * middle, hop * entry
-        if hop and hops[-1]:
-            neighbours[j] += total(weight * entry + winding * free * (1 / hop))
-        else:
-            neighbours[j] += total(weight * entry)
+            store(fractions, (j + 1) * step, 1.0 / inverse)
+        across = free * (bond * both)
+        free, pull = bond * across + node * middle, field * (field * middle)
+        on_site, on_bond = weight * (middle * (field * fraction)), weight * across
+        if hops[-1]:  # the way round the ring, which a zero hop blocks
+            on_site = on_site + winding * free * (1 / field if field else 0.0)
+            on_bond = on_bond + winding * (inverse * middle) * (1 / bond if bond else 0.0)
+        neighbours[j] += total(on_site)
+        neighbours[j + 1] += total(on_bond)
 
 
 @register_jitable(error_model="numpy")

@@ -123,7 +123,7 @@ def _padded(count: int) -> int:
 
 @register_jitable(forceinline=True)
 def _stride(count: int) -> int:
-    """An odd number of vectors, so that a column's entries do not compete for a place in the cache."""
+    """An odd number of vectors, so that a column's entries do not collide in the cache."""
     return _padded(count) | _PACK
 
 
@@ -178,7 +178,7 @@ def _eliminate(
 
 @register_jitable(forceinline=True, fastmath={"contract", "reassoc"})
 def _place_pivot(matrix: np.ndarray, size: int, done: int, joined: int) -> int:
-    """Move the largest candidate to (done, done), and return the exchanges' sign; 0 if it is unsafe."""
+    """Move the largest candidate to (done, done). Return the exchanges' sign, or 0 if unsafe."""
     best, row, column = -1.0, done, done
     for a in range(done, joined):
         for b in range(done, joined):
@@ -229,7 +229,7 @@ def _leading_minors(
     """Put the leading minors of all sizes at `target`, each as a vector over the values of i.
 
     Lane a keeps a of the `left` indices, and has the unit matrix for the others. Each new row is
-    reduced by the rows before it, and changes places with any whose pivot is smaller than its entry.
+    reduced by the rows before it, and changes places with any that has a smaller pivot.
     """
     size = len(order)
     rows, one = target + _PACK * (size + 1), zeros(space, _PACK) + 1.0

@@ -3,30 +3,13 @@ import pytest
 import scipy.sparse as sparse
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import circulant, eigh
 from scipy.sparse.linalg import eigsh
 
+from benchmarks.trust import speckle
+from benchmarks.trust.speckle import OFFSETS, WEIGHTS, lowest_states, two_wells
 from solvers import QuenchedError, Speckle, solve
 from solvers.datasets import Status
 from tests.support.reference import cases
-
-OFFSETS = np.arange(-5, 6)
-# The stencil from its definition: exact for polynomials up to degree 10.
-WEIGHTS = np.linalg.solve(np.vander(OFFSETS / 5, increasing=True).T, -2 / 25 * np.eye(11)[2])
-WEIGHTS = (WEIGHTS + WEIGHTS[::-1]) / 2
-WEIGHTS[5] -= WEIGHTS.sum()
-
-
-def lowest_states(system, potential):
-    column = np.zeros(system.points)
-    column[OFFSETS] = WEIGHTS / system.spacing**2
-    return eigh(circulant(column) + np.diag(potential), subset_by_index=(0, 1))
-
-
-def two_wells(system, difference):
-    place = np.arange(system.points // 2) * system.spacing
-    half = 30 - 28 * np.exp(-((place - system.length / 4) ** 2))
-    return np.r_[half, half - difference]
 
 
 @pytest.mark.ranks(1, 2, 3)
@@ -93,3 +76,8 @@ def test_a_long_ring():
 def test_a_tolerance_below_rounding_is_refused():
     with pytest.raises(QuenchedError, match=r"allows a tolerance of .* at best"):
         solve(Speckle(length=1, points=4096), samples=1)
+
+
+@pytest.mark.parametrize("family", speckle.FAMILIES)
+def test_hard_potentials(family):
+    assert speckle.passes(speckle.check(speckle.FAMILIES[family], np.random.default_rng(0), 400))
