@@ -102,7 +102,7 @@ class FreeFermion(Method):
                 rows = slice(start, start + step)
                 part = system.hamiltonian({name: it[rows] for name, it in batch.inputs.items()})
                 found = measure(layout, part, request)
-                found |= {"z_magnetisation": 0.0, "z_magnetisation_error": 0.0}
+                found["z_magnetisation"] = found["z_magnetisation_error"] = np.zeros(1)
                 error = found.get("state_error", np.zeros(1))
                 for name, values in labels.items():
                     shared = error.reshape(-1, *[1] * (values.ndim - 1))

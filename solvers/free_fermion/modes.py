@@ -27,6 +27,8 @@ _DIGITS = (36, 110, 360, 1200)
 """The precisions that are tried in turn when that of floats is not enough."""
 _MOST_DIGITS_WHEN_CUT = 110
 """With a hop of zero, modes can be exactly equal, which no number of digits would show."""
+_LEAST_CERTAINTY = 100_000
+"""An expansion about the lowest root is used only if it is good to one part in this."""
 
 
 class Mode(IntEnum):
@@ -75,7 +77,7 @@ class Modes:
             rows = np.flatnonzero(unsettled(self))
             if not len(rows):
                 return
-            for row in rows:
+            for row in rows.tolist():
                 if digits <= _MOST_DIGITS_WHEN_CUT or self.hops[row].all():
                     self._find_in_decimals(row, digits)
 
@@ -136,7 +138,7 @@ def _find(
             ratio = linear / distance
             doubt = four * (ratio * ratio + lowest[1] / distance + lowest[1] / lowest[0])
             width = linear + linear * ratio, linear * doubt
-        if doubt * linear < lowest[1] and doubt < four:
+        if doubt * linear < lowest[1] and doubt * wide(_LEAST_CERTAINTY) < wide(1):
             upper = lowest[0] + width[0], lowest[1] + width[1]
         else:
             upper = root(plus, lowest[0], lowest[0], False)
@@ -151,10 +153,11 @@ def _find(
     second = first[0], first[1] + distance * wide(len(hops))
     if first[0] + distance / four > first[0]:
         second = root(ring, first[0], first[0] + distance / wide(2), True)
-    error = second[1] + four * first[1]
+    # The search for the second root divides out the first, which amplifies that one's error.
+    error = wide(2) * second[1] + wide(8) * first[1]
     _store(out, Mode.SECOND, zero, (second[0], error))
     _store(out, Mode.SPLIT, first[0], (second[0] - first[0], error), first[1])
-    if frustrated and vectors.size and first[1] * wide(100_000) < distance:
+    if frustrated and vectors.size and first[1] * wide(_LEAST_CERTAINTY) < distance:
         vectors[0] = lowest_vector(hops, minus, first[0], distance)
         turned = hops.copy()
         for k in range(len(hops)):

@@ -30,10 +30,10 @@ def measure(layout: Layout, hamiltonian: Hamiltonian, request: Request) -> Array
     # A bond that is zero throughout can join any two sites.
     strays = "bond_correlations" in names and bool((layout.links < 0).any())
     names |= {"zz_correlations"} if strays else set()
-    arranged = layout.arrange(hamiltonian.couplings, hamiltonian.fields)
+    couplings, fields = layout.arrange(hamiltonian.couplings, hamiltonian.fields)
     chains = [
-        Chain(*(it[:, piece.span] for it in arranged), piece.closed, layout.inside[piece.span])
-        for piece in layout.pieces
+        Chain(couplings[:, it.span], fields[:, it.span], it.closed, layout.inside[it.span])
+        for it in layout.pieces
     ]
     labels = _joined(chains, Request(names, request.tolerance, request.state_tolerance))
     if not layout.is_plain:
@@ -69,8 +69,10 @@ def _joined(chains: Sequence[Chain], request: Request) -> Arrays:
         if "even_gap" in names:
             labels["even_gap"] = _least(np.array([*found["even_gap"], np.logaddexp(*gaps[:2])]))
     if "state_error" in found:
-        gather = np.sum if "entanglement" in names else np.max
-        labels["state_error"] = gather(found["state_error"], axis=0)
+        errors = np.array(found["state_error"])
+        labels["state_error"] = (
+            errors.sum(axis=0) if "entanglement" in names else errors.max(axis=0)
+        )
         for name in ("x_magnetisation", "bond_correlations"):
             labels[name] = np.concatenate(found[name], axis=1)
     if "entanglement" in names:

@@ -24,7 +24,7 @@ intrinsic: Any = extending.intrinsic  # callers omit the typing context, which m
 _UNIT, _LARGE, _SMALL = 2.0**512, 2.0**256, 2.0**-256
 _LOG_UNIT = 512 * math.log(2)
 _EXPONENT_OF_ZERO = -(2**60)
-_INLINED = {"forceinline": True, "error_model": "numpy"}
+_INLINED: Any = {"forceinline": True, "error_model": "numpy"}
 inlined_overload = partial(extending.overload, jit_options=_INLINED, strict=False)
 
 
