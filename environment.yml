@@ -40,6 +40,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - hypothesis
+  - mpmath
   - networkx
   - ruff
   - mypy
