@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from solvers.driver import solve as solve
     from solvers.runtime.errors import QuenchedError as QuenchedError
     from solvers.systems import Fermions as Fermions
+    from solvers.systems import Heisenberg as Heisenberg
     from solvers.systems import Ising as Ising
     from solvers.systems import Lattice as Lattice
     from solvers.systems import Speckle as Speckle
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "Dataset": "solvers.datasets.reader",
     "Fermions": "solvers.systems",
+    "Heisenberg": "solvers.systems",
     "Ising": "solvers.systems",
     "Lattice": "solvers.systems",
     "QuenchedError": "solvers.runtime.errors",

@@ -150,7 +150,7 @@ class Method(Spec):
         return self.surveyed or Survey(self.system)
 
     def _source(self, name: str) -> str:
-        derivation = OBSERVABLES[name].derivation
+        derivation = OBSERVABLES[name].derived(self.system)
         return derivation.source if derivation and name not in self.measures else name
 
     @property

@@ -97,7 +97,7 @@ def choose(
 
 def check_system(system: object) -> None:
     if not isinstance(system, System):
-        raise QuenchedError(f"the system must be an Ising, Speckle or Fermions, not {system!r}")
+        raise QuenchedError(f"the system must be an Ising, Heisenberg, Speckle or Fermions, not {system!r}")
 
 
 def _method_of(path: str | os.PathLike[str] | None) -> str:

@@ -8,21 +8,33 @@ from typing import Any
 
 from solvers.runtime.errors import unknown
 from solvers.systems.base import Arrays, System
+from solvers.systems.charged import ChargedSystem
 from solvers.systems.fermions import STRUCTURED_POTENTIALS, Fermions, structured_potential
+from solvers.systems.heisenberg import Heisenberg
 from solvers.systems.ising import Ising
 from solvers.systems.lattice import Lattice
 from solvers.systems.lattice_system import LatticeSystem
 from solvers.systems.speckle import Speckle
-from solvers.systems.terms import FERMION_OPERATORS, SPIN_OPERATORS, Hamiltonian, Operator, Term
+from solvers.systems.terms import (
+    EXCHANGE_OPERATORS,
+    FERMION_OPERATORS,
+    SPIN_OPERATORS,
+    Hamiltonian,
+    Operator,
+    Term,
+)
 
 __all__ = [
+    "EXCHANGE_OPERATORS",
     "FERMION_OPERATORS",
     "SPIN_OPERATORS",
     "STRUCTURED_POTENTIALS",
     "SYSTEMS",
     "Arrays",
+    "ChargedSystem",
     "Fermions",
     "Hamiltonian",
+    "Heisenberg",
     "Ising",
     "Lattice",
     "LatticeSystem",
@@ -37,6 +49,7 @@ __all__ = [
 
 SYSTEMS = {
     "ising": "solvers.systems.ising:Ising",
+    "heisenberg": "solvers.systems.heisenberg:Heisenberg",
     "speckle": "solvers.systems.speckle:Speckle",
     "fermions": "solvers.systems.fermions:Fermions",
 }

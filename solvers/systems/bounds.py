@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.kernels import kernel
-from solvers.systems import Arrays, Fermions, LatticeSystem, Speckle, System
+from solvers.systems import Arrays, Fermions, Heisenberg, LatticeSystem, Speckle, System
 from solvers.systems.terms import SPIN_OPERATORS, Operator
 
 Bounds: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -54,6 +54,11 @@ def _bounds(system: System, inputs: Arrays) -> Bounds:
     if isinstance(system, Fermions):
         hoppings, potential = terms.array(Operator.HOP), terms.array(Operator.N)
         return _fermions(terms.bonds, hoppings, system.interaction, potential, system.sectors)
+    if isinstance(system, Heisenberg):
+        pairs, couplings = _distinct(terms.bonds, terms.array(Operator.XY))
+        return _exchange_bounds(
+            pairs, couplings, system.anisotropy, terms.z_fields, *system.sectors
+        )
     if not system.operators <= SPIN_OPERATORS:
         raise QuenchedError(f"no bounds on the energy are known for {system.kind}")
     return _spins(*_distinct(terms.bonds, terms.couplings), terms.fields, terms.z_fields)
@@ -127,6 +132,41 @@ def _spin_bounds(
                     along[site], across = pull / length, x[row, site] / length
                 product -= across * x[row, site] + along[site] * (z[row, site] + earlier)
         upper[row] = min(dimers, product)
+    return lower, upper
+
+
+@kernel(error_model="numpy")
+def _exchange_bounds(
+    pairs: np.ndarray, couplings: np.ndarray, anisotropy: float, z: np.ndarray, down: int
+) -> Bounds:
+    """H = Σ J (XX + YY + Δ ZZ) − Σ z Z, with so many spins `down`.
+
+    Below: each bond's lowest level, and the most that the fields can gain.
+    Above: the equal superposition of all states, or spins that follow their fields, with or
+    without pairs in their own ground states on the strongest bonds.
+    """
+    count, sites = z.shape
+    lower, upper = np.zeros(count), np.zeros(count)
+    opposed = 2 * down * (sites - down) / (sites * (sites - 1))
+    for row in range(count):
+        along, weakest = anisotropy * couplings[row], np.argsort(z[row])
+        paired = -along - 2 * np.abs(couplings[row])
+        lower[row] = np.minimum(along, paired).sum() + 2 * z[row][weakest[:down]].sum()
+        lower[row] -= z[row].sum()
+        upper[row] = 2 * opposed * couplings[row].sum() + (1 - 2 * opposed) * along.sum()
+        upper[row] -= (1 - 2 * down / sites) * z[row].sum()
+        for most in (0, min(down, sites - down)):
+            spins, energy, made = np.ones(sites), 0.0, 0
+            for bond in np.argsort(paired):
+                first, second = pairs[bond]
+                if made < most and spins[first] and spins[second]:
+                    spins[first] = spins[second] = 0
+                    energy, made = energy + paired[bond], made + 1
+            for site in weakest:
+                if made < down and spins[site]:
+                    spins[site], made = -1, made + 1
+            energy += (along * spins[pairs[:, 0]] * spins[pairs[:, 1]]).sum()
+            upper[row] = min(upper[row], energy - (z[row] * spins).sum())
     return lower, upper
 
 

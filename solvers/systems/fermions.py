@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -11,19 +10,20 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from solvers.runtime.errors import QuenchedError, unknown
-from solvers.systems.distributions import Positive
-from solvers.systems.lattice_system import LatticeSystem
+from solvers.systems.charged import ChargedSystem
+from solvers.systems.distributions import Coefficient
 from solvers.systems.terms import Operator, Term
 
 _MOST_SITES = 10_000
 
 
-class Fermions(LatticeSystem):
+class Fermions(ChargedSystem):
     """H = −Σ t_b (c†_i c_j + h.c.) + U Σ n_i n_j + Σ v_i n_i, over the bonds b = (i, j).
 
-    t is `hopping` and U is `interaction`. The input `potential` (v) has shape (instances, sites)
-    and is uniform in [−disorder, disorder]. Without `particles` an even ring is half filled, and
-    an odd one takes whichever of (N ± 1)/2 has the lower E − U·n.
+    t is `hopping`, a number or a distribution, and U is `interaction`. The input `potential` (v)
+    is uniform in [−disorder, disorder], and `hoppings` is one too where t varies. Without
+    `particles` an even lattice is half filled. An odd ring takes whichever of (N ± 1)/2 has the
+    lower E − U·n, since U is its chemical potential at half filling. No other lattice guesses.
 
     >>> Fermions(sites=7, interaction=2.0).sectors
     (3, 4)
@@ -43,7 +43,7 @@ class Fermions(LatticeSystem):
 
     interaction: float = Field(description="U.")
     particles: int | None = Field(default=None, ge=0, description="[default: half filling]")
-    hopping: Positive = Field(default=1.0, description="t.")
+    hopping: Coefficient = Field(default=1.0, description="t.")
     disorder: float = Field(default=0.5, ge=0, description="The largest |v|.")
 
     if TYPE_CHECKING:
@@ -56,15 +56,22 @@ class Fermions(LatticeSystem):
             raise ValueError(f"sites = {self.sites} should be at most {_MOST_SITES}")
         if self.particles is not None and self.particles > self.sites:
             raise ValueError(f"{self.particles} particles do not fit on {self.sites} sites")
+        if self.hopping == 0:
+            raise ValueError("hopping should not be 0")
+        if self.particles is None and self.sites % 2 and self.lattice.shape != "ring":
+            raise ValueError(
+                f"the {self.sites} sites of {self.lattice} cannot be half filled: "
+                "give the number of particles (--particles)"
+            )
         return self
 
     @property
-    def states(self) -> int:
-        return math.comb(self.sites, self.sectors[0])
+    def beyond_rings(self) -> str | None:
+        negative = isinstance(self.hopping, float) and self.hopping < 0
+        return super().beyond_rings or ("a negative hopping" if negative else None)
 
     @property
     def sectors(self) -> tuple[int, ...]:
-        """The particle numbers among which the ground state is sought."""
         if self.particles is not None:
             return (self.particles,)
         return tuple(sorted({self.sites // 2, (self.sites + 1) // 2}))

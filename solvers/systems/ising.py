@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from solvers.runtime.errors import QuenchedError
 from solvers.systems.base import MOST_COLUMNS
-from solvers.systems.distributions import GIVEN, Coefficient, Distribution, Positive, bounds_of
-from solvers.systems.lattice_system import LatticeSystem
+from solvers.systems.distributions import Positive
+from solvers.systems.magnet import Coupling, CouplingRange, Magnet, ZField
 from solvers.systems.terms import Operator, Term
 
 _SETUPS: dict[int, tuple[float, int | None, tuple[float, float]]] = {
@@ -21,7 +21,7 @@ _SETUPS: dict[int, tuple[float, int | None, tuple[float, float]]] = {
 }
 
 
-class Ising(LatticeSystem):
+class Ising(Magnet):
     """H = −Σ J_b Z_i Z_j − Σ Γ_i X_i − Σ h_i Z_i, with Pauli matrices, over the bonds b = (i, j).
 
     J is `coupling`, Γ is `field` and h is `z_field`, each a number or a distribution. The inputs
@@ -48,37 +48,13 @@ class Ising(LatticeSystem):
     far_range: int | None = Field(
         default=None, ge=2, le=MOST_COLUMNS, description="d of a ring's far couplings."
     )
-    coupling_range: tuple[float, float] = Field(
-        default=(0.0, 1.0), description="Short for --coupling uniform:A:B."
-    )
-    coupling: Coefficient = Field(default=None, description="J.  [default: uniform:0:1]")
-    z_field: Coefficient = Field(default=0.0, description="h, the longitudinal field.")
+    coupling_range: CouplingRange = (0.0, 1.0)
+    coupling: Coupling = None
+    z_field: ZField = 0.0
 
     if TYPE_CHECKING:
 
         def __init__(self, /, **fields: Any) -> None: ...
-
-    @model_validator(mode="after")
-    def _settle_coupling(self) -> Self:
-        coupling = self.coupling
-        if coupling is None:
-            try:
-                coupling = Distribution.of("uniform:{}:{}".format(*self.coupling_range))
-            except ValueError as error:
-                raise ValueError(f"coupling_range {self.coupling_range} {error}") from None
-        elif "coupling_range" in self.model_fields_set and self.coupling_range != bounds_of(
-            coupling
-        ):
-            raise ValueError("give a coupling or a coupling_range, and not both")
-        bounds = self.coupling_range if coupling == GIVEN else bounds_of(coupling)
-        self.__dict__.update(coupling=coupling, coupling_range=bounds)
-        return self
-
-    @property
-    def _unrecorded(self) -> set[str]:
-        uniform = isinstance(self.coupling, Distribution) and self.coupling.law == "uniform"
-        silent = {"coupling" if uniform else "coupling_range"}
-        return super()._unrecorded | silent | (set() if self.z_field else {"z_field"})
 
     @classmethod
     def setup(cls, number: int, sites: int) -> Self:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Self, cast
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, model_validator
@@ -14,13 +14,13 @@ from solvers.systems.base import MOST_COLUMNS, Arrays, System
 from solvers.systems.distributions import GIVEN, Distribution
 from solvers.systems.lattice import Lattice
 from solvers.systems.stream import Stream
-from solvers.systems.terms import Hamiltonian, Operator, Term
+from solvers.systems.terms import FERMION_OPERATORS, Hamiltonian, Operator, Term
 
 
 class LatticeSystem(System):
     """A subclass has a field for each parameter, and its `declared` terms use them."""
 
-    declared: ClassVar[tuple[Term, ...]]
+    declared: ClassVar[tuple[Term, ...]] = ()
     """Every term that the Hamiltonian can have. `terms` are those that it has."""
 
     sites: int = Field(
@@ -86,6 +86,16 @@ class LatticeSystem(System):
         return self.lattice.bonds
 
     @property
+    def conserved(self) -> Literal["particles", "magnetisation", "parity"] | None:
+        """The charge with which all terms commute."""
+        operators = self.operators
+        if operators <= FERMION_OPERATORS:
+            return "particles"
+        if Operator.X not in operators:
+            return "magnetisation"
+        return None if Operator.Z in operators else "parity"
+
+    @property
     def states(self) -> int:
         return 1 << self.sites
 
@@ -94,6 +104,8 @@ class LatticeSystem(System):
         """What this system has that the papers' rings lack, if anything."""
         if self.lattice.shape != "ring":
             return f"the lattice {self.lattice}"
+        if Operator.XY in self.operators:
+            return "Heisenberg exchange"
         if Operator.Z in self.operators:
             return "a z field"
         varying = (term for term in self.terms if self._is_input(term) and not term.always_stored)
@@ -161,7 +173,9 @@ class LatticeSystem(System):
         for term in self.terms:
             if term.operator is operator:
                 values: Any = inputs[term.name] if self._is_input(term) else self.value(term)
-                scaled = values if term.factor == 1 else term.factor * values
+                factor = term.factor * (getattr(self, term.scale) if term.scale else 1)
+                # A survey passes infinite values, which a factor of zero must still remove.
+                scaled = values if factor == 1 else factor * values if factor else 0.0
                 parts.append((self.lattice.span(term.group), scaled))
         if len(parts) == 1 and parts[0][0] == slice(0, count):
             return parts[0][1]
@@ -171,7 +185,7 @@ class LatticeSystem(System):
         return total
 
     def bond_couplings(self, inputs: Arrays) -> np.ndarray:
-        """The coupling of each of `bonds`, shape (instances, bonds)."""
+        """The coefficient of −Z_i Z_j on each of `bonds`, shape (instances, bonds)."""
         return self.hamiltonian(inputs).couplings
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 from solvers.runtime.errors import QuenchedError, unknown
 from solvers.systems.base import System
 from solvers.systems.lattice_system import LatticeSystem
-from solvers.systems.terms import SPIN_OPERATORS, Operator
+from solvers.systems.terms import EXCHANGE_OPERATORS, SPIN_OPERATORS, Operator
 
 Estimate: TypeAlias = tuple[np.ndarray, np.ndarray]
 """Values, and bounds on their errors."""
@@ -25,6 +25,8 @@ class Derivation:
     apply: Callable[[LatticeSystem, np.ndarray, np.ndarray], Estimate]
     amplification: float = 1.0
     """The most by which the error grows."""
+    within: frozenset[Operator] = frozenset(Operator)
+    """It holds for systems that have no other operators than these."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Observable:
     def shape(self, system: LatticeSystem) -> tuple[int, ...]:
         counts = {"sites": system.sites, "bonds": system.lattice.bond_count}
         return tuple(counts[axis] for axis in self.axes)
+
+    def derived(self, system: System) -> Derivation | None:
+        """The derivation, if it holds for this system."""
+        holds = self.derivation and system.operators <= self.derivation.within
+        return self.derivation if holds else None
 
 
 def _logarithm(_: LatticeSystem, gap: np.ndarray, error: np.ndarray) -> Estimate:
@@ -65,6 +72,7 @@ def _mean_square(system: LatticeSystem, pairs: np.ndarray, error: np.ndarray) ->
 
 
 _FLIP_SYMMETRIC = SPIN_OPERATORS - {Operator.Z}
+_ANY_SPINS = SPIN_OPERATORS | EXCHANGE_OPERATORS
 _PAIRS = "zz_correlations"
 
 OBSERVABLES = {
@@ -76,24 +84,24 @@ OBSERVABLES = {
         ),
         Observable("even_gap", of_state=False, scaling="extreme", within=_FLIP_SYMMETRIC),
         Observable("x_magnetisation", ("sites",), derivative_by=Operator.X, within=SPIN_OPERATORS),
-        Observable("z_magnetisation", ("sites",), derivative_by=Operator.Z, within=SPIN_OPERATORS),
-        Observable(_PAIRS, ("sites", "sites"), within=SPIN_OPERATORS),
+        Observable("z_magnetisation", ("sites",), derivative_by=Operator.Z, within=_ANY_SPINS),
+        Observable(_PAIRS, ("sites", "sites"), within=_ANY_SPINS),
         Observable(
             "bond_correlations",
             ("bonds",),
             derivative_by="bonds",
-            derivation=Derivation(_PAIRS, _on_bonds),
+            derivation=Derivation(_PAIRS, _on_bonds, within=SPIN_OPERATORS),
         ),
         Observable(
             "magnetisation_squared",
             scaling="mean",
-            within=SPIN_OPERATORS,
+            within=_ANY_SPINS,
             derivation=Derivation(_PAIRS, _mean),
         ),
         Observable(
             "overlap_squared",
             scaling="mean",
-            within=SPIN_OPERATORS,
+            within=_ANY_SPINS,
             # 2e + e², for errors e up to the loosest tolerance.
             derivation=Derivation(_PAIRS, _mean_square, amplification=2.1),
         ),
@@ -120,9 +128,11 @@ def observed(system: System, asked: str | Iterable[str] | None) -> tuple[str, ..
     for name in sorted(names - set(defined_for(system))):
         if name not in OBSERVABLES:
             raise unknown("observable", name, OBSERVABLES)
-        flipped = OBSERVABLES[name].within == _FLIP_SYMMETRIC and Operator.Z in system.operators
+        flipped = system.operators - OBSERVABLES[name].within == {Operator.Z}
         reason = " with a z field, which breaks the flip symmetry" if flipped else ""
         raise QuenchedError(f"{name} is not defined for {system.kind}{reason}")
     if names & {"gap", "log_gap"}:
+        if system.states == 1:
+            raise QuenchedError(f"there is no gap in a sector of one state: {system}")
         names |= {"gap", "log_gap"}
     return tuple(name for name in OBSERVABLES if name in names)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from solvers.systems.base import Arrays
+from solvers.systems.charged import ChargedSystem
 from solvers.systems.distributions import GIVEN, bounds_of
 from solvers.systems.lattice_system import LatticeSystem
 from solvers.systems.terms import Hamiltonian, Operator
@@ -94,21 +95,51 @@ class Survey:
 
         A user's own distribution is judged by a sample.
         """
-        if self.bounds(Operator.ZZ)[0] >= 0:
-            return False
-        return any(_frustrated(self._system, signs) for signs in self._signs())
+        return self._frustrates(Operator.ZZ, 1.0)
 
-    def _signs(self) -> Iterator[np.ndarray]:
-        """Couplings with every pattern of signs that matters."""
+    @cached_property
+    def sign_free(self) -> bool:
+        """Whether signs on the sites can make all off-diagonal elements negative, in each instance.
+
+        Fermions that pass one another add signs of their own. They count as free of signs only
+        where no two can swap: with one particle or hole, or on open chains.
+        """
+        system = self._system
+        if Operator.HOP not in system.operators:
+            return not self._frustrates(Operator.XY, -1.0)
+        assert isinstance(system, ChargedSystem)
+        pairs = np.unique(np.sort(system.bonds[self.used(Operator.HOP)]), axis=0)
+        if np.bincount(pairs.ravel(), minlength=1).max() <= 2 and not _has_loop(system, pairs):
+            return True
+        if all(number <= 1 for number in system.sectors):
+            return not self._frustrates(Operator.HOP, 1.0)
+        one_hole = all(number >= system.sites - 1 for number in system.sectors)
+        return one_hole and not self._frustrates(Operator.HOP, -1.0)
+
+    def _frustrates(self, operator: Operator, sign: float) -> bool:
+        if min(sign * bound for bound in self.bounds(operator)) >= 0:
+            return False
+        return any(_frustrated(self._system, sign * signs) for signs in self._signs(operator))
+
+    def _signs(self, operator: Operator) -> Iterator[np.ndarray]:
+        """Coefficients with every pattern of signs that matters."""
         if self._given:
             for block in self._given():
-                yield from self._system.bond_couplings(block)
+                yield from self._system.hamiltonian(block).array(operator)
             return
         if not self._system.distribution:
-            low, high = np.sort(self._extremes.couplings, axis=0)
+            low, high = np.sort(self._extremes.array(operator), axis=0)
             yield low
             yield np.r_[low[0], high[1:]]
-        yield from self.sample.couplings
+        yield from self.sample.array(operator)
+
+
+def _has_loop(system: LatticeSystem, pairs: np.ndarray) -> bool:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(system.sites,) * 2)
+    return len(pairs) > system.sites - connected_components(graph, directed=False)[0]
 
 
 def _frustrated(system: LatticeSystem, couplings: np.ndarray) -> bool:

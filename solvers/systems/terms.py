@@ -11,11 +11,12 @@ import numpy as np
 
 
 class Operator(Enum):
-    """What a coefficient multiplies, with its sign. X and Z are Pauli matrices."""
+    """What a coefficient multiplies, with its sign. X, Y and Z are Pauli matrices."""
 
     ZZ = "−Z_i Z_j"
     X = "−X_i"
     Z = "−Z_i"
+    XY = "X_i X_j + Y_i Y_j"
     HOP = "−(c†_i c_j + h.c.)"
     NN = "n_i n_j"
     N = "n_i"
@@ -26,6 +27,9 @@ class Operator(Enum):
 
 
 SPIN_OPERATORS = frozenset({Operator.ZZ, Operator.X, Operator.Z})
+"""Those of the Ising model."""
+EXCHANGE_OPERATORS = frozenset({Operator.XY, Operator.ZZ, Operator.Z})
+"""Those of the Heisenberg model."""
 FERMION_OPERATORS = frozenset({Operator.HOP, Operator.NN, Operator.N})
 
 
@@ -45,6 +49,8 @@ class Term:
     """Whether it is an input even when constant. Every system has at least one such term."""
     law: str = ""
     """A distribution of one number, where the parameter is that number."""
+    scale: str = ""
+    """A further field of the system, a number, that multiplies the term."""
 
     def __post_init__(self) -> None:
         if not self.group:

@@ -198,7 +198,7 @@ def test_a_ring_has_one_record_however_it_is_spelled():
     [
         Ising(lattice=KITE, sites=6, field="log-uniform:0.1:2", coupling=1, z_field=-0.25),
         Ising(lattice="cubic:2x3x4:cylinder", field=1, coupling="binary:-1:1"),
-        Fermions(lattice="chain:5", interaction=1, hopping="normal:1:0.1"),
+        Fermions(lattice="chain:6", interaction=1, hopping="normal:1:0.1"),
     ],
 )
 def test_records_bring_a_system_back(system):
