@@ -16,10 +16,12 @@ from solvers.runtime.mpi import Serial
 from solvers.systems import Arrays, System
 
 
-def per_instance(system: System, inputs: Arrays) -> tuple[float, Labels]:
+def per_instance(
+    system: System, inputs: Arrays, observe: tuple[str, ...] = ()
+) -> tuple[float, Labels]:
     """Core-seconds for each new instance, without the set-up that all share, and the labels."""
     batch = Batch(inputs, np.arange(len(next(iter(inputs.values())))))
-    solver = choose(system, "ed").solver(Serial())
+    solver = choose(system, "ed", observe=observe).solver(Serial())
     labels = solver(batch)
     return cpu_seconds(lambda: solver(batch), repeats=1) / len(batch), labels
 
