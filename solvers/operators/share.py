@@ -10,7 +10,7 @@ from scipy import sparse
 
 from solvers.operators.exchange import Exchange, Export, Round
 from solvers.operators.matrix import move_matrix
-from solvers.operators.tiled import EXPORT, MEASURE, PRODUCT, RELAX, Task, TiledOperator
+from solvers.operators.tiled import EXPORT, MEASURE, PRODUCT, RECUR, RELAX, Task, TiledOperator
 from solvers.runtime.mpi import Comm
 
 _CHUNK = 1 << 16
@@ -82,8 +82,6 @@ class Share:
 
     def multiply(self, diagonal: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
         """Set `out` to H·x, and return the Rayleigh quotient of `x`."""
-        x = x.view()
-        x.flags.writeable = False  # as PETSc's are, so that numba compiles one version
         task = (PRODUCT, out, diagonal, diagonal, 0.0, 0.0, -self.operator.amplitude)
         norm, energy, _ = self.total(self._sweep(x, task))
         return float(energy / norm) if norm else np.inf
@@ -91,6 +89,18 @@ class Share:
     def measure(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """x·x, x·y and y·y, where y = x/weight − T·x."""
         return self.total(self._sweep(x, (MEASURE, x, weight, weight, 0.0, 0.0, 0.0)))
+
+    def recur(
+        self,
+        diagonal: np.ndarray,
+        x: np.ndarray,
+        out: np.ndarray,
+        other: np.ndarray,
+        a: float,
+        b: float,
+    ) -> list[float]:
+        """Set `out` to a·out + b·(diagonal·x − T·x), and return x·out and other·out."""
+        return self.total(self._sweep(x, (RECUR, out, diagonal, other, a, b, 0.0))).tolist()[:2]
 
     def relax(
         self,
@@ -121,6 +131,9 @@ class Share:
 
     def _sweep(self, x: np.ndarray, task: Task) -> np.ndarray:
         sweep, tables, none = self.operator.sweep, self.operator.tables, self._nothing[x.itemsize]
+        if x.itemsize == 8:
+            x = x.view()
+            x.flags.writeable = False  # as PETSc's are, so that numba compiles one version
         if self.comm.size == 1:
             return np.array(sweep(tables, 0, 0, self.last, x, none, task))
 

@@ -15,7 +15,7 @@ import numpy as np
 from solvers.operators.matrix import Move
 from solvers.runtime.kernels import kernel
 
-EXPORT, PRODUCT, MEASURE, RELAX = range(4)
+EXPORT, PRODUCT, MEASURE, RELAX, RECUR = range(5)
 """What `finish` does with a tile of T·x."""
 
 Task: TypeAlias = tuple[int, np.ndarray, np.ndarray, np.ndarray, float, float, float]
@@ -69,6 +69,7 @@ def finish(
     PRODUCT: out = weight·x + c·T·x. Returns x·x and x·out.
     MEASURE: y = x/weight − T·x is not kept. Returns x·x, x·y and y·y.
     RELAX:   out = a·out + b·x + c·weight·(source + T·x). An empty source counts as zero.
+    RECUR:   out = a·out + b·(weight·x − T·x). Returns x·out and source·out.
     """
     mode, out, weight, source = task[:4]
     a, b, c = x.dtype.type(task[4]), x.dtype.type(task[5]), x.dtype.type(task[6])
@@ -92,6 +93,12 @@ def finish(
             j = here + i
             y = x[j] / weight[j] - moved[i]
             xx, xy, yy = xx + x[j] * x[j], xy + x[j] * y, yy + y * y
+    elif mode == RECUR:
+        for i in range(size):
+            j = here + i
+            y = a * out[j] + b * (weight[j] * x[j] - moved[i])
+            xx, xy = xx + x[j] * y, xy + source[j] * y
+            out[j] = y
     elif len(source):
         for i in range(size):
             j = here + i

@@ -28,8 +28,10 @@ _NO_FIELD = 1e-13
 """Fields below this share of the couplings do not set the scale of the iteration."""
 _SMALL_FIELD = 0.1
 """Below this share, the diagonal is formed with extra care, since its rounding would dominate."""
+_COLD_START = 1.5
+"""Spins order more than a lone pair would, so the best start is colder. Measured on 16 spins."""
 _UNSEEN = 1e-5
-_USUAL_GAP = 0.02
+_USUAL_GAP = 0.1
 """The gap that a probe usually proves, in units of the mean field."""
 _ENERGY_RESIDUAL = 3e-7
 """In the same units. With the usual gap, it leaves an energy right to about 1e-12."""
@@ -81,6 +83,7 @@ class IterativeSpace(Space):
             unseen=_UNSEEN,
             rounding=precision.rounding(inexact),
             degenerate=precision.degenerate_gap(inexact),
+            filter_first=False,
             precise=lambda x, energy: self.precise_product(cluster, (*offsets, energy), x),
         )
         allowed = self._allowed(cluster, sum(offsets), request.tolerance)
@@ -90,9 +93,9 @@ class IterativeSpace(Space):
         stateless = replace(problem, precise=None, degenerate=blurred)
         boltzmann(solver.diagonal, solver.floor, problem.beta, even.state)
         if request.angle is None:
-            level = even.lowest(stateless, min(residual, allowed), _ENERGY_ANGLE)
+            level = even.lowest(stateless, min(residual, allowed / _ENERGY_ANGLE), _ENERGY_ANGLE)
         else:
-            usual = min(request.angle * _USUAL_GAP * amplitude, residual, allowed)
+            usual = min(request.angle * _USUAL_GAP * amplitude, residual, allowed / request.angle)
             level = even.lowest(problem, usual, request.angle)
         if level.status == Status.NOT_CONVERGED:
             return Solution(level, even.state)
@@ -158,7 +161,7 @@ class IterativeSpace(Space):
         return tolerance / 2 * max(-self._solver.floor - offset, cluster.kinetic)
 
     def _beta(self, cluster: Cluster) -> float:
-        return inverse_temperature(_barrier(cluster), self._operator.amplitude)
+        return _COLD_START * inverse_temperature(_barrier(cluster), self._operator.amplitude)
 
     @cached_property
     def _first_mixer(self) -> np.ndarray:

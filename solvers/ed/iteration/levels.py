@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from solvers.ed.iteration.eigensolver import Eigensolver, Estimate
+from solvers.ed.iteration.lanczos import Bracket, brackets, rescale
+from solvers.ed.iteration.preconditioner import aligned, halves
 from solvers.ed.iteration.start import boltzmann, noise
 from solvers.ed.separation import CloseLevels, Image, Level, add_multiple
 from solvers.method import Status
@@ -17,7 +19,14 @@ from solvers.operators.rounding import Precision
 _USUAL_CLOSE_LEVELS = 8
 """So many vectors of close levels are always kept, and up to the next number if they fit."""
 _MOST_CLOSE_LEVELS = 24
-_MOST_PASSES = 5
+_MOST_LANCZOS_STEPS = 600
+"""A spectrum that needs more is too wide for its gap, and is better met with a preconditioner."""
+_SHARPNESS = 0.25
+"""A lower bound on a gap is good enough when it reaches this share of the upper one."""
+_LEAST_OVERLAP = 1e-4
+"""Of a probe with a level that is to be measured. A smaller one matters only beside a twin."""
+_ATTAINABLE = 1e3
+"""Bounds on a level come about this close, in units of their blur."""
 _REACHABLE = 8
 """The least residual asked of the eigensolver, in units of the rounding."""
 _PROBE_REACH = 5
@@ -27,7 +36,7 @@ _HIDDEN_LEVEL_MARGIN = 100
 """A level Δ below the one found leaves a residual a·Δ, with a its amplitude in the vector. From a
 random start a is rarely below 1/100, so that is the error of a level with no known gap."""
 _CLEARANCE = 30
-"""A level counts as above a threshold when it exceeds it by this many residuals."""
+"""Single precision cannot show a level to be above a threshold by less than so many blurs."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,8 @@ class Problem:
     rounding: float
     degenerate: float
     """A state that cannot be fixed is called degenerate if its gap is below this."""
+    filter_first: bool = True
+    """Whether to try one polynomial filter for the gap first. It is quick, but its bound is low."""
     precise: Image | None = None
     """A product beyond double precision. Without it no gap below `degenerate` is resolved."""
 
@@ -62,9 +73,9 @@ class Levels:
 
     def __init__(self, solver: Eigensolver) -> None:
         self._solver, self._share = solver, solver.share
-        self.state = np.empty(solver.share.size)
+        self.state = aligned(solver.share.size)
         """Put a start vector here. `lowest` turns it into the lowest state."""
-        self._next = np.empty(solver.share.size)
+        self._next, self._next_is_level = aligned(solver.share.size), False
 
     def lowest(self, problem: Problem, residual: float, angle: float) -> Level:
         """Converge to `residual`, and on from there if the gap is too small to ensure `angle`."""
@@ -83,21 +94,49 @@ class Levels:
         """
         if lowest.gap > unless_above:
             return math.inf, 0.0
+        if math.isfinite(unless_above):
+            for lower, upper, blur in self._brackets(lowest.energy, beta, np.float32):
+                if lower > unless_above:
+                    return math.inf, 0.0
+                if upper < unless_above + _CLEARANCE * blur:
+                    break
+        for lower, upper, blur in self._brackets(lowest.energy, beta, np.float64):
+            if upper - lower <= (wanted := self._gap_error(upper, error)):
+                return upper - blur, upper - lower + lowest.error
+            if wanted < _ATTAINABLE * blur:
+                break
         self._probe([self.state], self._next, beta)
         found = self._solver.examine(self._next, [self.state])
         while True:
             gap = found.energy - lowest.energy
-            if found.residual < (clear := (gap - unless_above) / _CLEARANCE):
-                return math.inf, 0.0
-            # A small gap is worth more digits, for its logarithm.
-            wanted = error * min(gap / self._share.operator.amplitude, 1) / _HIDDEN_LEVEL_MARGIN
+            wanted = self._gap_error(gap, error) / _HIDDEN_LEVEL_MARGIN
             wanted = max(wanted, self._reachable(found.energy))
             if found.residual <= wanted:
                 return gap, _HIDDEN_LEVEL_MARGIN * wanted + lowest.error
             try:
-                found = self._solve(self._next, max(wanted, clear) / 2, self.state)
+                found = self._solve(self._next, wanted / 2, self.state)
             except _Stalled:
                 return math.nan, math.inf
+
+    def _gap_error(self, gap: float, error: float) -> float:
+        """A small gap is worth more digits, for its logarithm."""
+        return error * min(gap / self._share.operator.amplitude, 1)
+
+    def _brackets(self, energy: float, beta: float, dtype: type) -> Iterator[Bracket]:
+        """Bounds on the distance from `energy` to the lowest level outside `state`."""
+        solver, amplitude = self._solver, self._share.operator.amplitude
+        self._probe([self.state], self._next, beta)
+        if dtype is np.float64:
+            pair, diagonal = (self._next, solver.workspace), aligned(self._share.size)
+            known, unseen = self.state, _LEAST_OVERLAP
+        else:
+            pair, unseen = halves(solver.workspace), self._problem.unseen
+            pair[0][:] = self._next
+            known, diagonal = halves(self._next)
+            known[:] = self.state
+        rescale(solver.diagonal, energy, 1 / amplitude, diagonal)
+        for found in brackets(self._share, diagonal, known, pair, unseen, _MOST_LANCZOS_STEPS):
+            yield Bracket(*(amplitude * value for value in found))
 
     def _converge(self, residual: float, angle: float) -> Level:
         problem = self._problem
@@ -135,27 +174,30 @@ class Levels:
     def _gap(self, known: list[np.ndarray], energy: float) -> float:
         """How far at least the lowest level outside `known` lies above `energy`.
 
-        Usually a filter that keeps only low levels leaves nothing of a probe vector. Otherwise
-        what is left starts an eigensolve, and `_next` ends as that level's state.
+        A filter that keeps only low levels may leave nothing of a probe vector. If it does not,
+        a Lanczos recurrence bounds the gap. Where single precision is too coarse for both, an
+        eigensolve finds that level, and leaves its state in `_next`.
         """
         share, solver, problem, vector = self._share, self._solver, self._problem, self._next
-        self._probe(known, vector, problem.beta)
-        left, reach = 1.0, _PROBE_REACH / problem.beta
-        for passes in range(1, _MOST_PASSES + 1):
-            gap = solver.filter.damp(vector, energy, problem.unseen) / passes
-            solver.exclude(vector, known)
-            before, left = left, math.sqrt(share.dot(vector, vector))
-            if gap > problem.degenerate and left < problem.unseen:
-                return min(gap, reach)
-            if not problem.unseen <= left < before / 3:
-                break
-        if not 0 < left < math.inf:
+        reach, self._next_is_level = _PROBE_REACH / problem.beta, False
+        if problem.filter_first or len(known) > 1:
             self._probe(known, vector, problem.beta)
+            gap = solver.filter.damp(vector, energy, problem.unseen)
+            solver.exclude(vector, known)
+            if gap > problem.degenerate and share.dot(vector, vector) < problem.unseen**2:
+                return min(gap, reach)
+        if len(known) == 1:
+            for lower, upper, blur in self._brackets(energy, problem.beta, np.float32):
+                if lower > max(upper * _SHARPNESS, problem.degenerate):
+                    return min(lower, reach)
+                if upper < _CLEARANCE * blur:
+                    break
+        self._probe(known, vector, problem.beta)
         least = max(problem.degenerate / 100, self._reachable(energy))
         found = solver.examine(vector, known)
         while not found.residual <= (target := max((found.energy - energy) / 1000, least)):
             found = self._solve(vector, max(target / 2, least), *known)
-        gap = found.energy - energy
+        gap, self._next_is_level = found.energy - energy, True
         return min(gap - found.residual, reach) if gap > problem.degenerate else gap
 
     def _probe(self, known: list[np.ndarray], vector: np.ndarray, beta: float) -> None:
@@ -181,9 +223,11 @@ class Levels:
         close.add(self.state)
         most = min(max(self._solver.spare_vectors() // 2, _USUAL_CLOSE_LEVELS), _MOST_CLOSE_LEVELS)
         while len(close.members) < most:
+            if not self._next_is_level:
+                self._probe(close.members, self._next, problem.beta)
             self._solve(self._next, reachable, *close.members)
             close.add(self._next)
-            self._next = np.empty_like(self._next)
+            self._next = aligned(self._share.size)
             if close.split <= (close.rounding / angle if problem.precise else problem.degenerate):
                 break
             level = close.level(self._gap(close.members, close.lowest))

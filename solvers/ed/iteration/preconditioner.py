@@ -23,13 +23,21 @@ _LEAST_DEPTH = 1e-3
 _DEEPEST_STEP = 5e-5
 """The most that one polynomial is asked to shrink a residual by."""
 _FIXED_DEGREE = 15
-_WARM_UP_STAGES = 5
+_WARM_UP_STAGES = 8
+_SLOWEST = 8
+"""How far below the usual gap a polynomial may reach. Lower levels are left to the eigensolver."""
 
 
 def aligned(size: int, dtype: type = np.float64) -> np.ndarray:
     """An uninitialised vector that starts on a cache line."""
     memory: np.ndarray = np.empty(size + 16, dtype)
     return memory[-memory.ctypes.data % 64 // memory.itemsize :][:size]
+
+
+def halves(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two vectors of single precision in the memory of one of double."""
+    singles = vector.view(np.float32)
+    return singles[: len(vector)], singles[len(vector) :]
 
 
 class Preconditioner:
@@ -42,8 +50,7 @@ class Preconditioner:
         self._weight = aligned(share.size, np.float32)
         self.workspace = aligned(share.size)
         """Overwritten by every method, and free for other use in between."""
-        halves = self.workspace.view(np.float32).reshape(2, -1)
-        self._pair = (halves[0], halves[1])
+        self._pair = halves(self.workspace)
         self._floor, self._mirrored = 0.0, math.inf
         self._latest: tuple[float, int] | None = None
         self.ceiling = math.inf
@@ -144,8 +151,8 @@ class Preconditioner:
         bottom = self._interval.bottom
         if self._latest is not None:  # what the last polynomial left shows the slowest level
             before, degree = self._latest
-            slowest = self._interval.point(degree, min(0.7 * norm / before, 1.0))
-            bottom = max(slowest, self._usual.bottom / 2.5)
+            slowest = self._interval.point(degree, min(0.9 * norm / before, 1.0))
+            bottom = max(slowest, self._usual.bottom / _SLOWEST)
         self._interval = self._reaching(bottom, shift)
         # While σ is off by about norm², a sharper polynomial only finds the wrong vector.
         useful = 0.1 * min(norm / self._amplitude, 1.0)
