@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from solvers.operators.simd import add, load, load_first, store, subtract, transpose, zeros
-from solvers.operators.tiled import RELAX, Sums, Task, finish
+from solvers.operators.tiled import Sums, Task, finish, relaxing
 from solvers.runtime.kernels import kernel
 
 TILE = 8
@@ -83,21 +83,7 @@ def sweep(
     return xx, xy, yy
 
 
-@kernel
-def relax(
-    tables: tuple[Any, ...],
-    tiles: int,
-    new: np.ndarray,
-    old: np.ndarray,
-    weight: np.ndarray,
-    source: np.ndarray,
-    steps: np.ndarray,
-) -> None:
-    zero: Any = np.int64(0)  # numba would compile the sweep again for literal arguments
-    for step in steps:
-        task = (zero + RELAX, old, weight, source, step[0], step[1], step[2])
-        sweep(tables, zero, zero, tiles, new, source[:0], task)
-        new, old = old, new
+relax = relaxing(sweep)
 
 
 @kernel

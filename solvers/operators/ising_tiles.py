@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from solvers.operators.ising import flips
 from solvers.operators.matrix import Move
 from solvers.operators.simd import add_scaled, flipped, load, store, zeros
-from solvers.operators.tiled import RELAX, Sums, Task, TiledOperator, finish
+from solvers.operators.tiled import Sums, Task, TiledOperator, finish, relaxing
 from solvers.runtime.kernels import kernel
 
 _PACKED_SPINS = 6
@@ -22,16 +23,16 @@ _CACHED_TILE = 4096
 
 
 class IsingOperator(TiledOperator):
-    """g·T = Σ Γ_j X_j for seven or more spins. Tiles have one length, a power of two."""
+    """g·T = Σ Γ_j X_j for nine or more spins. Tiles have one length, a power of two."""
 
     def __init__(self, spins: int, ranks: int = 1) -> None:
         self.sites, self.amplitude = spins, 1.0
         dimension = 1 << spins - 1
         longest = dimension if ranks == 1 else dimension >> 3  # so that every rank gets some
-        self._tile = max(_WIDTH, min(longest, _CACHED_TILE), dimension >> 22)
+        self._tile = max(2 * _WIDTH, min(longest, _CACHED_TILE), dimension >> 22)
         self._strengths = np.ones(spins)
         self.offsets = np.arange(0, dimension + 1, self._tile)
-        self.tables = (dimension, self._tile, self._strengths)
+        self.tables = (dimension, self._tile, self._strengths, np.zeros(1))
         self.sweep, self.relax = _sweep, _relax
 
     def load(self, fields: np.ndarray, amplitude: float) -> None:
@@ -48,6 +49,19 @@ class IsingOperator(TiledOperator):
             yield
         finally:
             self._strengths[:], self.amplitude = strengths, amplitude
+
+    @property
+    def bipartite(self) -> bool:
+        """Whether every move flips an odd number of the spins that are stored."""
+        return self.sites % 2 == 0 or not self._strengths[-1]
+
+    def halved(self) -> IsingOperator:
+        """For sweeps on all spins but the first, whose flip keeps the index. It follows `load`."""
+        half = copy(self)
+        half.sites, half._tile, half.offsets = self.sites - 1, self._tile // 2, self.offsets // 2
+        half._strengths = self._strengths[1:]
+        half.tables = (int(half.offsets[-1]), half._tile, half._strengths, self._strengths[:1])
+        return half
 
     def states(self, first: int, last: int) -> np.ndarray:
         return np.arange(self.offsets[first], self.offsets[last])
@@ -76,7 +90,7 @@ def _sweep(
     incoming: np.ndarray,
     task: Task,
 ) -> Sums:
-    """(T·x)[s] = Σ_j strengths[j]·x[s ^ 2^j] + strengths[last]·x[dimension − 1 − s].
+    """(T·x)[s] = kept·x[s] + Σ_j strengths[j]·x[s ^ 2^j] + strengths[last]·x[dimension − 1 − s].
 
     The six lowest spins permute a pack, the next ones pick other packs of the same tile, and
     the highest ones pick other tiles.
@@ -84,7 +98,7 @@ def _sweep(
     dimension, tile = tables[:2]
     strengths = tables[2].astype(x.dtype)
     s0, s1, s2, s3, s4, s5 = strengths[:_PACKED_SPINS]
-    mirrored = strengths[-1]
+    mirrored, kept = strengths[-1], x.dtype.type(tables[3][0])
     moved = np.empty(tile, x.dtype)
     starts, masks = np.empty(64, np.int64), np.empty(64, np.int64)
     factors = np.empty(64, x.dtype)
@@ -102,6 +116,7 @@ def _sweep(
             total = zeros(x, _WIDTH)
             if 0 <= own < len(x):
                 pack = load(x, own + i, _WIDTH)
+                total = add_scaled(total, kept, pack)
                 total = add_scaled(add_scaled(total, s0, flipped(pack, 1)), s1, flipped(pack, 2))
                 total = add_scaled(add_scaled(total, s2, flipped(pack, 4)), s3, flipped(pack, 8))
                 total = add_scaled(add_scaled(total, s4, flipped(pack, 16)), s5, flipped(pack, 32))
@@ -116,21 +131,7 @@ def _sweep(
     return xx, xy, yy
 
 
-@kernel
-def _relax(
-    tables: tuple[Any, ...],
-    tiles: int,
-    new: np.ndarray,
-    old: np.ndarray,
-    weight: np.ndarray,
-    source: np.ndarray,
-    steps: np.ndarray,
-) -> None:
-    zero: Any = np.int64(0)  # numba would compile the sweep again for literal arguments
-    for step in steps:
-        task = (zero + RELAX, old, weight, source, step[0], step[1], step[2])
-        _sweep(tables, zero, zero, tiles, new, source[:0], task)
-        new, old = old, new
+_relax = relaxing(_sweep)
 
 
 @kernel

@@ -10,7 +10,16 @@ from scipy import sparse
 
 from solvers.operators.exchange import Exchange, Export, Round
 from solvers.operators.matrix import move_matrix
-from solvers.operators.tiled import EXPORT, MEASURE, PRODUCT, RECUR, RELAX, Task, TiledOperator
+from solvers.operators.tiled import (
+    EXPORT,
+    MEASURE,
+    PRODUCT,
+    RECUR,
+    RELAX,
+    Pair,
+    Task,
+    TiledOperator,
+)
 from solvers.runtime.mpi import Comm
 
 _CHUNK = 1 << 16
@@ -103,23 +112,19 @@ class Share:
         return self.total(self._sweep(x, (RECUR, out, diagonal, other, a, b, 0.0))).tolist()[:2]
 
     def relax(
-        self,
-        new: np.ndarray,
-        old: np.ndarray,
-        weight: np.ndarray,
-        source: np.ndarray,
-        steps: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, new: np.ndarray, old: np.ndarray, weights: Pair, sources: Pair, steps: np.ndarray
+    ) -> Pair:
         """Run a three-term recurrence in place, and return its last two terms, the latest first.
 
         For each (a, b, c) of `steps`, the next is a·old + b·new + c·weight·(source + T·new).
+        The steps take the two weights and the two sources in turn.
         """
         pair = (new, old)
         if self.comm.size == 1:
-            self.operator.relax(self.operator.tables, self.last, new, old, weight, source, steps)
+            self.operator.relax(self.operator.tables, self.last, new, old, weights, sources, steps)
         else:
-            for a, b, c in steps:
-                self._sweep(new, (RELAX, old, weight, source, a, b, c))
+            for turn, (a, b, c) in enumerate(steps):
+                self._sweep(new, (RELAX, old, weights[turn % 2], sources[turn % 2], a, b, c))
                 new, old = old, new
         return pair[::-1] if len(steps) % 2 else pair
 

@@ -21,6 +21,7 @@ EXPORT, PRODUCT, MEASURE, RELAX, RECUR = range(5)
 Task: TypeAlias = tuple[int, np.ndarray, np.ndarray, np.ndarray, float, float, float]
 """The mode, out, weight, source, a, b and c of `finish`."""
 Sums: TypeAlias = tuple[float, float, float]
+Pair: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 
 class TiledOperator(ABC):
@@ -40,7 +41,7 @@ class TiledOperator(ABC):
     `incoming` is empty, or holds what the rest of the vector adds to these tiles.
     """
     relax: Callable[..., None]
-    """``relax(tables, tiles, new, old, weight, source, steps)``: `Share.relax` in a single call."""
+    """What `relaxing` makes of `sweep`."""
 
     @abstractmethod
     def states(self, first: int, last: int) -> np.ndarray:
@@ -57,6 +58,28 @@ class TiledOperator(ABC):
     @abstractmethod
     def reads(self, first: int, last: int) -> np.ndarray:
         """An element of every other tile on which this range of tiles of T·x depends."""
+
+
+def relaxing(sweep: Callable[..., Sums]) -> Callable[..., None]:
+    """`Share.relax` on one rank, as a single compiled call."""
+
+    def relax(
+        tables: tuple[Any, ...],
+        tiles: int,
+        new: np.ndarray,
+        old: np.ndarray,
+        weights: Pair,
+        sources: Pair,
+        steps: np.ndarray,
+    ) -> None:
+        zero: Any = np.int64(0)  # numba would compile the sweep again for literal arguments
+        for turn, step in enumerate(steps):
+            weight, source = weights[turn & 1], sources[turn & 1]
+            task = (zero + RELAX, old, weight, source, step[0], step[1], step[2])
+            sweep(tables, zero, zero, tiles, new, source[:0], task)
+            new, old = old, new
+
+    return kernel(relax)
 
 
 @kernel(error_model="numpy", fastmath={"contract", "reassoc"})

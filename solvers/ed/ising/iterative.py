@@ -22,6 +22,7 @@ from solvers.method import Status
 from solvers.operators.ising_tiles import IsingOperator
 from solvers.operators.rounding import Precision
 from solvers.operators.share import Share
+from solvers.operators.two_colours import TwoColours
 from solvers.runtime.mpi import Comm
 
 _NO_FIELD = 1e-13
@@ -44,7 +45,8 @@ class IterativeSpace(Space):
     def __init__(self, spins: int, method: Ed, comm: Comm) -> None:
         self._operator = IsingOperator(spins, comm.size)
         self._share = Share(self._operator, comm)
-        self._solver = Eigensolver(self._share, method, bottom=2 / spins)
+        colours = TwoColours(self._operator, self._share)
+        self._solver = Eigensolver(self._share, method, 2 / spins, colours)
         self.low = self._share.low
 
     @cached_property

@@ -40,6 +40,20 @@ class Interval:
         """The recurrence for `Share.relax` that applies p(A), or with a source solves A z = s."""
         return _steps(self.bottom, self.top, degree)
 
+    def alternating_steps(self, degree: int, from_zero: bool) -> np.ndarray:
+        """The same for `TwoColours.relax`, whose interval is symmetric about one."""
+        return _alternating_steps(self.bottom, degree, from_zero)
+
+
+@lru_cache(maxsize=64)
+def _alternating_steps(bottom: float, degree: int, from_zero: bool) -> np.ndarray:
+    """One colour gets the next even degree, and a last step fits the other to it.
+
+    Only that colour of the start vector counts, so a first step folds the other into it.
+    """
+    steps = _steps(bottom, 2 - bottom, degree + degree % 2) * (1, 0, 1)
+    return np.concatenate([[(0.5, 0, 0.5)], steps, [(0, 0, 1)]])[int(from_zero) :]
+
 
 @lru_cache(maxsize=64)
 def _steps(bottom: float, top: float, degree: int) -> np.ndarray:

@@ -16,6 +16,7 @@ from solvers.ed.iteration.preconditioner import Preconditioner, aligned
 from solvers.ed.separation import add_multiple
 from solvers.ed.settings import Ed
 from solvers.operators.share import Share
+from solvers.operators.two_colours import TwoColours
 from solvers.runtime import memory
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.mpi import launched
@@ -89,7 +90,9 @@ class Eigensolver:
     choice of solver or iteration limit replaces both.
     """
 
-    def __init__(self, share: Share, method: Ed, bottom: float) -> None:
+    def __init__(
+        self, share: Share, method: Ed, bottom: float, colours: TwoColours | None = None
+    ) -> None:
         if share.dimension > np.iinfo(PETSc.IntType).max:
             raise QuenchedError(
                 f"{share.dimension} states are more than this PETSc can index: "
@@ -100,7 +103,7 @@ class Eigensolver:
         """D: fill it in, then call `load`."""
         self.floor = 0.0
         """Its least element."""
-        self.filter = Preconditioner(share, self.diagonal, bottom)
+        self.filter = Preconditioner(share, self.diagonal, bottom, colours)
         self._shell = _Shell(share, self.diagonal, self.filter)
         self.workspace = self.filter.workspace
         """A spare vector. `lowest` may be given it, and overwrites it in any case."""

@@ -18,6 +18,8 @@ from solvers.runtime.kernels import kernel
 from solvers.runtime.progress import heartbeat
 
 _STEPS_PER_BRACKET = 4
+_LEAST_LINK = 1e-15
+"""In units of g. Below it the start has lain in an invariant subspace, which is now exhausted."""
 _BLUR = 16
 """Rounding smears each level by at most so many units in the last place of the norm of H."""
 
@@ -46,7 +48,7 @@ def brackets(
     new, old = pair
     old[:] = 0
     alphas, betas = np.empty((2, steps))
-    norm, link, size, stray, epsilon = 1.0, 0.0, 0.0, 0.0, float(np.finfo(new.dtype).eps)
+    norm, link, size, stray, epsilon = 1.0, 0.0, 1.0, 0.0, float(np.finfo(new.dtype).eps)
     for step in range(steps):
         along, along_known = share.recur(diagonal, new, old, known, -link, 1 / norm)
         alpha = along / norm
@@ -54,16 +56,17 @@ def brackets(
         along_known -= alpha / norm * stray
         square, stray = share.total(_subtract(old, alpha / norm, new, along_known, known)).tolist()
         beta = math.sqrt(square)
-        alphas[step], betas[step], size = alpha, beta, max(size, abs(alpha) + 2 * beta)
+        alphas[step], betas[step] = alpha, max(beta, _LEAST_LINK)
+        size = max(size, abs(alpha) + 2 * beta)
         if not math.isfinite(alpha + beta):
             return
-        if not beta or step % _STEPS_PER_BRACKET == _STEPS_PER_BRACKET - 1:
-            lower, upper = _bracket(alphas[: step + 1], betas[: step + 1], size, unseen)
+        if (spent := beta < _LEAST_LINK) or step % _STEPS_PER_BRACKET == _STEPS_PER_BRACKET - 1:
             blur = _BLUR * epsilon * size
+            lower, upper = _bracket(alphas[: step + 1], betas[: step + 1], size, unseen, blur / 4)
             yield Bracket(lower - blur, upper + blur, blur)
             if share.dimension >> 20:
                 heartbeat()
-        if not beta:
+        if spent:
             return
         new, old, norm, link = old, new, beta, beta / norm
 
@@ -93,19 +96,20 @@ def _subtract(
 
 @kernel(error_model="numpy")
 def _bracket(
-    alphas: np.ndarray, betas: np.ndarray, size: float, unseen: float
+    alphas: np.ndarray, betas: np.ndarray, size: float, unseen: float, width: float
 ) -> tuple[float, float]:
     """The energy under which the weight is below `unseen`², and the lowest root, by bisection."""
-    lowest = -2 * size if _weight(alphas, betas, -2 * size) <= unseen**2 else -np.inf
-    root = _last_within(alphas, betas, -2 * size, size, 1.0)
-    return _last_within(alphas, betas, lowest, root, unseen**2), root
+    root = _last_within(alphas, betas, -2 * size, size, 1.0, width)
+    if _weight(alphas, betas, -2 * size) > unseen**2:
+        return -np.inf, root
+    return _last_within(alphas, betas, -2 * size, root, unseen**2, width), root
 
 
 @kernel(error_model="numpy")
 def _last_within(
-    alphas: np.ndarray, betas: np.ndarray, low: float, high: float, weight: float
+    alphas: np.ndarray, betas: np.ndarray, low: float, high: float, weight: float, width: float
 ) -> float:
-    for _ in range(52 if low > -np.inf else 0):
+    while high - low > width:
         middle = (low + high) / 2
         low, high = (middle, high) if _weight(alphas, betas, middle) <= weight else (low, middle)
     return low

@@ -13,6 +13,8 @@ import numpy as np
 
 from solvers.ed.iteration.chebyshev import Interval
 from solvers.operators.share import Share
+from solvers.operators.tiled import Pair
+from solvers.operators.two_colours import TwoColours
 from solvers.runtime.kernels import kernel
 
 _TOP = 2.01
@@ -43,10 +45,13 @@ def halves(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Preconditioner:
     """Chebyshev iteration, with a degree that follows from the residual still to be removed."""
 
-    def __init__(self, share: Share, diagonal: np.ndarray, bottom: float) -> None:
+    def __init__(
+        self, share: Share, diagonal: np.ndarray, bottom: float, colours: TwoColours | None
+    ) -> None:
         """`bottom` is the usual gap of A. It is lowered when an instance turns out slower."""
         self._share, self._diagonal, self._amplitude = share, diagonal, share.operator.amplitude
         self._usual = self._interval = Interval(bottom, _TOP)
+        self._colours = colours
         self._weight = aligned(share.size, np.float32)
         self.workspace = aligned(share.size)
         """Overwritten by every method, and free for other use in between."""
@@ -73,15 +78,21 @@ class Preconditioner:
             return
         if self.goal is None:
             shift = self._shift(self.ceiling, 0.0)
-            steps = self._reaching(self._usual.bottom, shift).steps(_FIXED_DEGREE)
+            interval, degree = self._reaching(self._usual.bottom, shift), _FIXED_DEGREE
         else:
             shift = self._shift(self.ceiling, norm)
             degree = self._degree(norm, 0.7 * self.goal, shift)
-            steps = self._interval.steps(degree)
+            interval = self._interval
         _invert(self._diagonal, shift, self._amplitude, self._weight)
-        source = out.view(np.float32)[: len(out)]
-        _first_step(residual, 1 / norm, steps[0, 2], self._weight, source, *self._pair)
-        solution, _ = self._share.relax(*self._pair, self._weight, source, steps[1:])
+        (source, spare), (solution, old), weight = halves(out), self._pair, self._weight
+        if self._colours and self._colours.applies:
+            _first_step(residual, 1 / norm, 0.0, weight, source, solution, old)
+            steps = interval.alternating_steps(degree, from_zero=True)
+            self._colours.relax(solution, weight, source, steps, (old, spare))
+        else:
+            steps = interval.steps(degree)
+            _first_step(residual, 1 / norm, steps[0, 2], weight, source, solution, old)
+            solution, _ = self._share.relax(solution, old, (weight,) * 2, (source,) * 2, steps[1:])
         if not math.isfinite(self._share.total(_rescale(solution, norm / self._amplitude, out))):
             np.divide(residual, self._diagonal - shift, out=out)
 
@@ -105,7 +116,7 @@ class Preconditioner:
             shift = self._shift(energy, norm)
             degree = self._degree(norm, wanted, shift)
             _invert(self._diagonal, shift, amplitude, weight)
-            new, old = share.relax(new, old, weight, weight[:0], self._interval.steps(degree))
+            new, old = self._filter(new, old, self._interval, degree)
             if norm * self._interval.damping(degree) <= wanted:
                 break
         self._widen(new, vector)
@@ -120,8 +131,7 @@ class Preconditioner:
         degree = interval.degree(damping)
         pair = self._narrow(vector)
         _invert(self._diagonal, shift, self._amplitude, self._weight)
-        steps = interval.steps(degree)
-        self._widen(self._share.relax(*pair, self._weight, self._weight[:0], steps)[0], vector)
+        self._widen(self._filter(*pair, interval, degree)[0], vector)
         # A's gap times the least element of M bounds that of H − σ (Ostrowski).
         return interval.point(degree, 0.5) * (self._floor - shift) - (energy - shift)
 
@@ -134,6 +144,15 @@ class Preconditioner:
     def forget(self) -> None:
         """The next residual is not the outcome of the last step."""
         self._latest = None
+
+    def _filter(self, new: np.ndarray, old: np.ndarray, interval: Interval, degree: int) -> Pair:
+        """p(A)·new, in one of the two arrays, and the other."""
+        weight, none = self._weight, self._weight[:0]
+        if self._colours and self._colours.applies:
+            steps = interval.alternating_steps(degree, from_zero=False)
+            self._colours.relax(new, weight, none, steps, (old, none))
+            return new, old
+        return self._share.relax(new, old, (weight, weight), (none, none), interval.steps(degree))
 
     def _shift(self, energy: float, norm: float) -> float:
         """E₀ lies below both bounds, whose margins vanish as the eigenvector converges."""

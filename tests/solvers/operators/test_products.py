@@ -10,10 +10,11 @@ from solvers.operators.fermions import FermionSector, basis, leading_sign
 from solvers.operators.ising import alignments
 from solvers.operators.ising_tiles import IsingOperator
 from solvers.operators.share import Share
+from solvers.operators.two_colours import TwoColours
 from tests.support.ed import fermion_matrix
 from tests.support.spins import random_graph
 
-RINGS = [(7, None), (9, None), (14, None), (4, 2), (10, 5), (12, 6), (13, 6), (20, 2), (15, 13)]
+RINGS = [(9, None), (10, None), (14, None), (4, 2), (10, 5), (12, 6), (13, 6), (20, 2), (15, 13)]
 
 
 def operator_of(sites, particles, ranks):
@@ -55,11 +56,34 @@ def test_relax_runs_its_recurrence(comm, sites, particles, driven):
     for a, b, c in steps:
         moved = share.matrix() @ np.concatenate(comm.allgather(new)) / -0.7
         new, old = a * old + b * new + c * weight * (driven * source + moved), new
-    arguments = [*vectors[:3, mine], vectors[3, mine] if driven else vectors[3, :0]]
-    np.testing.assert_allclose(share.relax(*arguments, steps), [new, old], atol=1e-5)
+    sources = (vectors[3, mine] if driven else vectors[3, :0],) * 2
+    found = share.relax(*vectors[:2, mine], (vectors[2, mine],) * 2, sources, steps)
+    np.testing.assert_allclose(found, [new, old], atol=1e-5)
 
 
-@pytest.mark.parametrize("sites", [7, 13, 17])
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize(("spins", "last_field"), [(10, -0.4), (15, 0.0)])
+@pytest.mark.parametrize("driven", [True, False])
+def test_two_colours_take_turns(comm, spins, last_field, driven):
+    random, operator = np.random.default_rng(1), IsingOperator(spins, comm.size)
+    share = Share(operator, comm)
+    colours = TwoColours(operator, share)
+    assert colours.applies == (spins % 2 == 0)
+    operator.load(np.append(random.random(spins - 1), last_field), 1.0)
+    assert colours.applies
+    states = np.arange(share.low, share.low + share.size)
+    vector, weight, source = random.random((3, share.dimension), np.float32)[:, states].copy()
+    expected, steps = vector.astype(float), np.array([[0.5, 0, 0.1], [-0.3, 0, 0.2], [0, 0, 0.1]])
+    for turn, (a, _, c) in enumerate(steps):
+        moved = -share.matrix() @ np.concatenate(comm.allgather(expected))
+        due = (np.bitwise_count(states) + turn) % 2 == 1
+        expected[due] = (a * expected + c * weight * (driven * source + moved))[due]
+    spare = tuple(np.empty((2, share.size), np.float32))
+    colours.relax(vector, weight, source if driven else source[:0], steps, spare)
+    np.testing.assert_allclose(vector, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("sites", [9, 13, 17])
 def test_ising_diagonal_sums_every_bond(sites):
     random, operator = np.random.default_rng(2), IsingOperator(sites)
     bonds = np.sort(random_graph(random, sites))
