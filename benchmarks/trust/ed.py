@@ -8,12 +8,14 @@ import numpy as np
 
 from benchmarks.timing import print_table
 from benchmarks.trust import ising_graphs, oracles
-from benchmarks.trust.ising_rings import Case, broad, quasi_periodic, signed
+from benchmarks.trust.ising_graphs import gaussian, ones
+from benchmarks.trust.ising_rings import Case, broad, plus_minus, quasi_periodic, signed, uniform
 from solvers import Fermions
 from solvers.labelling import finish, measure
 from solvers.method import Batch, Status
 from solvers.methods import choose
 from solvers.runtime.mpi import Serial
+from solvers.systems.lattice import Lattice
 from solvers.systems.observables import OBSERVABLES
 
 _INSTANCES = 100
@@ -21,7 +23,8 @@ _ORACLE_ERROR = 2e-9
 """Of a state's labels. Energies and gaps are good to the next number, times the energy."""
 _ORACLE_ROUNDING = 3e-14
 _MOST_UNLABELLED = 0.02
-_WALL = 1e13
+_WALL, _WALL_ERROR = 1e13, 1e-11
+"""A wall's height, and the most that tunnelling into it adds to the energy."""
 
 
 def free_ring(random, draw, heights):
@@ -46,8 +49,38 @@ def _ring(potential, particles, interaction, exact):
     return Case(system, {"potential": potential[None]}, labels)
 
 
+def relabelled(random, lattices, couplings, fields, scales, z_scales=(0,)):
+    """Too large for brute force, so the truth is a solve with the spins shuffled and turned."""
+    lattice = Lattice.of(str(random.choice(lattices)))
+    sites, bonds = lattice.sites, lattice.bonds
+    bond, field = couplings(random, len(bonds)), random.choice(scales) * fields(random, sites)
+    bias = random.choice(z_scales) * signed(random, sites)
+    order, turns = random.permutation(sites), plus_minus(random, sites)
+    twists, back = turns[bonds].prod(axis=1), order.argsort()
+    names = ["energy", "gap", "bond_correlations", *["even_gap"] * (not bias.any())]
+    turned = (turns * bias)[back] if bias.any() else None
+    found = label(ising_graphs.case(order[bonds], twists * bond, field[back], turned, {}), names)
+    found["bond_correlations"] *= twists
+    known = [name for name in names if name == "energy" or np.isfinite(found[name]).all()]
+    exact = {key: found[key] for name in known for key in (name, f"{name}_error")}
+    return ising_graphs.case(bonds, bond, field, bias if bias.any() else None, exact)
+
+
+_SIXTEEN = ("square:4x4", "square:4x4:open", "triangular:4x4", "square:3x5")
+
 FAMILIES = {
     **{f"Ising: {name}": family for name, family in ising_graphs.FAMILIES.items()},
+    "Ising: 4×4, ±J, small Γ": partial(
+        relabelled, lattices=_SIXTEEN, couplings=plus_minus, fields=ones, scales=(1e-3, 0.02, 0.2)
+    ),
+    "Ising: 4×4, spin glass, z fields or none": partial(
+        relabelled,
+        lattices=_SIXTEEN,
+        couplings=gaussian,
+        fields=uniform,
+        scales=(0.01, 0.3, 1, 3),
+        z_scales=(0, 0, 1e-9, 1e-4, 0.3),
+    ),
     "fermions: weak to strong disorder": partial(free_ring, draw=signed, heights=(1e-3, 1, 5, 50)),
     "fermions: quasi-periodic": partial(free_ring, draw=quasi_periodic, heights=(1, 2, 6)),
     "fermions: broad": partial(free_ring, draw=broad, heights=(-1, 1)),
@@ -68,21 +101,24 @@ def label(case, names, comm=None):
 
 def wrong_labels(case, labels):
     """Those that miss the truth by more than their error, which is 1e-7 where none is stored."""
-    rounding = _ORACLE_ROUNDING * abs(case.exact["energy"]) + 1e-11 * isinstance(
-        case.system, Fermions
-    )
+    rounding = _ORACLE_ROUNDING * abs(case.exact["energy"])
+    rounding += _WALL_ERROR * isinstance(case.system, Fermions)
     wrong = []
-    for name in case.exact.keys() & labels.keys():
+    for name in labels.keys() & _names(case):
         slack = rounding if name in ("energy", "gap", "even_gap") else _ORACLE_ERROR
-        allowed = labels.get(f"{name}_error", 1e-7) + slack
+        allowed = labels.get(f"{name}_error", 1e-7) + case.exact.get(f"{name}_error", slack)
         if np.any(np.abs(labels[name] - case.exact[name]) > allowed):
             wrong.append(name)
     return wrong
 
 
+def _names(case):
+    return tuple(name for name in case.exact if not name.endswith("_error"))
+
+
 def requests(case, random):
     """All labels at once, the energy alone, and one observable, since each takes its own path."""
-    return dict.fromkeys([tuple(case.exact), ("energy",), (random.choice(sorted(case.exact)),)])
+    return dict.fromkeys([_names(case), ("energy",), (random.choice(_names(case)),)])
 
 
 def _row(name, count, seed):

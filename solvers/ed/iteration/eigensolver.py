@@ -26,6 +26,8 @@ _LEAN_ITERATIONS = 12
 _LEAN_RESTART = 2
 """Under a sharp preconditioner, old search directions only hold the iteration back."""
 _WIDEST_SUBSPACE = 24
+_WALL = 1e4
+"""In units of the norm of g·T: a state so far above the energy only follows its neighbours."""
 _PRECONDITIONED = ("rqcg", "gd", "lobpcg")
 
 
@@ -218,11 +220,28 @@ class Eigensolver:
         self.filter.forget()
         if not residual < found.residual < math.inf or lean == self._limit:
             return found
+        if (settled := self._settle_walls(vector, found.energy)).residual <= residual:
+            return settled
         # SLEPc's long sums are off by a multiple of the energy, so it is moved to zero.
         self.filter.move_origin(origin := found.energy)
         found = self._persist(vector, residual, self._limit - lean)
         self.filter.move_origin(-origin)
+        if residual < found.residual < math.inf:
+            return self._settle_walls(vector, found.energy + origin)
         return Estimate(found.energy + origin, found.residual)
+
+    def _settle_walls(self, vector: np.ndarray, energy: float) -> Estimate:
+        """Give very high states the amplitudes that their neighbours imply.
+
+        Their residual is huge where their amplitude is negligible, so no subspace can remove it.
+        """
+        operator, image = self.share.operator, np.empty_like(vector)
+        walls = self.diagonal > energy + _WALL * operator.sites * operator.amplitude
+        for _ in range(2):
+            self.share.multiply(self.diagonal, vector, image)
+            vector[walls] -= (image - energy * vector)[walls] / (self.diagonal[walls] - energy)
+        self.exclude(vector, self._shell.excluded)
+        return self.examine(vector, self._shell.excluded)
 
     def _persist(self, vector: np.ndarray, residual: float, limit: int) -> Estimate:
         # Davidson's method keeps two vectors for each of its subspace, and about eight more.

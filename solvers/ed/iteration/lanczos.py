@@ -18,6 +18,7 @@ from solvers.runtime.kernels import kernel
 from solvers.runtime.progress import heartbeat
 
 _STEPS_PER_BRACKET = 4
+_FAINTER = 1e-2
 _LEAST_LINK = 1e-15
 """In units of g. Below it the start has lain in an invariant subspace, which is now exhausted."""
 _BLUR = 16
@@ -100,9 +101,11 @@ def _bracket(
 ) -> tuple[float, float]:
     """The energy under which the weight is below `unseen`², and the lowest root, by bisection."""
     root = _last_within(alphas, betas, -2 * size, size, 1.0, width)
-    if _weight(alphas, betas, -2 * size) > unseen**2:
+    # A root of little weight is a faint level on its way down, so still fainter ones must count.
+    weight = min(unseen**2, _FAINTER**2 * _weight(alphas, betas, root))
+    if _weight(alphas, betas, -2 * size) > weight:
         return -np.inf, root
-    return _last_within(alphas, betas, -2 * size, root, unseen**2, width), root
+    return _last_within(alphas, betas, -2 * size, root, weight, width), root
 
 
 @kernel(error_model="numpy")

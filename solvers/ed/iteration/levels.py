@@ -15,6 +15,7 @@ from solvers.ed.iteration.start import boltzmann, noise
 from solvers.ed.separation import CloseLevels, Image, Level, add_multiple
 from solvers.method import Status
 from solvers.operators.rounding import Precision
+from solvers.runtime.kernels import kernel
 
 _USUAL_CLOSE_LEVELS = 8
 """So many vectors of close levels are always kept, and up to the next number if they fit."""
@@ -23,15 +24,15 @@ _MOST_LANCZOS_STEPS = 600
 """A spectrum that needs more is too wide for its gap, and is better met with a preconditioner."""
 _SHARPNESS = 0.25
 """A lower bound on a gap is good enough when it reaches this share of the upper one."""
-_LEAST_OVERLAP = 1e-4
-"""Of a probe with a level that is to be measured. A smaller one matters only beside a twin."""
+_UNSEEN_BOUNDED, _UNSEEN_MEASURED = 1e-3, 1e-4
+"""The least overlap of a probe with a level, as a share of what two random vectors have."""
 _ATTAINABLE = 1e3
 """Bounds on a level come about this close, in units of their blur."""
 _REACHABLE = 8
 """The least residual asked of the eigensolver, in units of the rounding."""
 _PROBE_REACH = 5
 """In units of 1/β: a level any higher may be all but absent from the probe."""
-_NOISE_SHARE = 0.3
+_CLASSICAL_SHARE = 0.6
 _HIDDEN_LEVEL_MARGIN = 100
 """A level Δ below the one found leaves a residual a·Δ, with a its amplitude in the vector. From a
 random start a is rarely below 1/100, so that is the error of a level with no known gap."""
@@ -48,7 +49,7 @@ class Problem:
     modulation: Callable[[int], np.ndarray]
     """Takes a seed. Gives a random diagonal operator that links the ground state to its rivals."""
     unseen: float
-    """A level is taken to overlap with a probe vector by more than this."""
+    """The filter takes a level to overlap with a probe vector by more than this."""
     rounding: float
     degenerate: float
     """A state that cannot be fixed is called degenerate if its gap is below this."""
@@ -105,7 +106,7 @@ class Levels:
                 return upper - blur, upper - lower + lowest.error
             if wanted < _ATTAINABLE * blur:
                 break
-        self._probe([self.state], self._next, beta)
+        self._probe([self.state], beta)
         found = self._solver.examine(self._next, [self.state])
         while True:
             gap = found.energy - lowest.energy
@@ -125,15 +126,16 @@ class Levels:
     def _brackets(self, energy: float, beta: float, dtype: type) -> Iterator[Bracket]:
         """Bounds on the distance from `energy` to the lowest level outside `state`."""
         solver, amplitude = self._solver, self._share.operator.amplitude
-        self._probe([self.state], self._next, beta)
+        self._probe([self.state], beta)
         if dtype is np.float64:
             pair, diagonal = (self._next, solver.workspace), aligned(self._share.size)
-            known, unseen = self.state, _LEAST_OVERLAP
+            known, unseen = self.state, _UNSEEN_MEASURED
         else:
-            pair, unseen = halves(solver.workspace), self._problem.unseen
+            pair, unseen = halves(solver.workspace), _UNSEEN_BOUNDED
             pair[0][:] = self._next
             known, diagonal = halves(self._next)
             known[:] = self.state
+        unseen /= math.sqrt(self._share.dimension)
         rescale(solver.diagonal, energy, 1 / amplitude, diagonal)
         for found in brackets(self._share, diagonal, known, pair, unseen, _MOST_LANCZOS_STEPS):
             yield Bracket(*(amplitude * value for value in found))
@@ -181,7 +183,7 @@ class Levels:
         share, solver, problem, vector = self._share, self._solver, self._problem, self._next
         reach, self._next_is_level = _PROBE_REACH / problem.beta, False
         if problem.filter_first or len(known) > 1:
-            self._probe(known, vector, problem.beta)
+            self._probe(known, problem.beta)
             gap = solver.filter.damp(vector, energy, problem.unseen)
             solver.exclude(vector, known)
             if gap > problem.degenerate and share.dot(vector, vector) < problem.unseen**2:
@@ -192,7 +194,7 @@ class Levels:
                     return min(lower, reach)
                 if upper < _CLEARANCE * blur:
                     break
-        self._probe(known, vector, problem.beta)
+        self._probe(known, problem.beta)
         least = max(problem.degenerate / 100, self._reachable(energy))
         found = solver.examine(vector, known)
         while not found.residual <= (target := max((found.energy - energy) / 1000, least)):
@@ -200,18 +202,20 @@ class Levels:
         gap, self._next_is_level = found.energy - energy, True
         return min(gap - found.residual, reach) if gap > problem.degenerate else gap
 
-    def _probe(self, known: list[np.ndarray], vector: np.ndarray, beta: float) -> None:
-        """A unit vector, orthogonal to `known`, that overlaps well with the next levels.
+    def _probe(self, known: list[np.ndarray], beta: float) -> None:
+        """Make `_next` a unit vector, orthogonal to `known`, that overlaps with the next levels.
 
-        The ground state times a modulation reaches its partners. Noise on the low classical
-        states reaches valleys in which the ground state has no weight.
+        The ground state times a modulation reaches its partners. The same on the low classical
+        states reaches valleys in which the ground state has no weight, and noise all the rest.
         """
-        share, solver = self._share, self._solver
-        boltzmann(solver.diagonal, solver.floor, beta, vector)
-        noise(share.low, len(known), solver.workspace)
-        vector *= solver.workspace
-        vector *= _NOISE_SHARE / math.sqrt(share.dot(vector, vector))
-        vector += np.multiply(self._problem.modulation(len(known)), known[0], out=solver.workspace)
+        share, solver, problem = self._share, self._solver, self._problem
+        vector, spare, modulation = self._next, solver.workspace, problem.modulation(len(known))
+        vector[:] = 0
+        for each in sorted({beta, problem.beta}):
+            boltzmann(solver.diagonal, solver.floor, each, spare)
+            add_multiple(vector, _CLASSICAL_SHARE / math.sqrt(share.dot(spare, spare)), spare)
+        noise(share.low, len(known), spare)
+        _modulate(vector, spare, modulation, known[0])
         solver.exclude(vector, known)
         vector /= math.sqrt(share.dot(vector, vector))
 
@@ -224,7 +228,7 @@ class Levels:
         most = min(max(self._solver.spare_vectors() // 2, _USUAL_CLOSE_LEVELS), _MOST_CLOSE_LEVELS)
         while len(close.members) < most:
             if not self._next_is_level:
-                self._probe(close.members, self._next, problem.beta)
+                self._probe(close.members, problem.beta)
             self._solve(self._next, reachable, *close.members)
             close.add(self._next)
             self._next = aligned(self._share.size)
@@ -244,3 +248,11 @@ class Levels:
         self._share.multiply(self._solver.diagonal, vector, image)
         add_multiple(image, -energy, vector)
         return image, self._problem.rounding
+
+
+@kernel
+def _modulate(
+    weights: np.ndarray, noise: np.ndarray, modulation: np.ndarray, state: np.ndarray
+) -> None:
+    for i in range(len(weights)):
+        weights[i] = weights[i] * (noise[i] + modulation[i]) + modulation[i] * state[i]
