@@ -17,6 +17,9 @@ Image: TypeAlias = Callable[[np.ndarray, float], tuple[np.ndarray, float]]
 """Takes a unit vector x and an energy. Gives (H − energy)·x, and a bound on its rounding error."""
 Dot: TypeAlias = Callable[[np.ndarray, np.ndarray], float]
 
+_CANCELLATION = 1e-6
+"""What a difference of squares can be trusted to, as a share of their roots."""
+
 
 @dataclass(frozen=True)
 class Level:
@@ -47,9 +50,9 @@ class CloseLevels:
     def __init__(self, energy: float, image: Image, dot: Dot) -> None:
         self._energy, self._image, self._dot = energy, image, dot
         self.members: list[np.ndarray] = []
-        self.residual = 0.0
-        """The part of H·members that lies outside of them."""
         self.rounding = 0.0
+        self._left: list[float] = []
+        """The norm of each member's image, outside of itself and the members before it."""
         self._projected = np.zeros((0, 0))
         self._levels, self._mixing = np.linalg.eigh(self._projected)
 
@@ -60,12 +63,19 @@ class CloseLevels:
             row = [self._dot(member, image) for member in self.members]
             for overlap, member in zip(row, self.members, strict=True):
                 add_multiple(image, -overlap, member)
-            self.residual = math.hypot(self.residual, math.sqrt(self._dot(image, image)))
+            self._left.append(math.sqrt(self._dot(image, image)))
             rounding += 8 * sys.float_info.epsilon * math.hypot(*row)
             self.rounding = max(self.rounding, rounding)
             self._projected = np.pad(self._projected, (0, 1))
             self._projected[-1] = row
         self._levels, self._mixing = np.linalg.eigh(self._projected, "L")
+
+    @property
+    def residual(self) -> float:
+        """The norm of the part of H·members that lies outside of them all."""
+        taken_up = np.linalg.norm(np.tril(self._projected, -1), axis=0)
+        outside = (np.array(self._left) + 2 * self.rounding) ** 2 - taken_up**2
+        return math.sqrt((np.maximum(outside, 0) + (_CANCELLATION * taken_up) ** 2).sum())
 
     @property
     def lowest(self) -> float:

@@ -159,8 +159,8 @@ class IterativeSpace(Space):
         return floor, solver.load(new_moves=True)
 
     def _allowed(self, cluster: Cluster, offset: float, tolerance: float) -> float:
-        """Half of the error that the energy may have, by two bounds on its size."""
-        return tolerance / 2 * max(-self._solver.floor - offset, cluster.kinetic)
+        """A little under half of the error that the energy may have, by two bounds on its size."""
+        return 0.4 * tolerance * max(-self._solver.floor - offset, cluster.kinetic)
 
     def _beta(self, cluster: Cluster) -> float:
         return _COLD_START * inverse_temperature(_barrier(cluster), self._operator.amplitude)

@@ -51,7 +51,20 @@ class IsingSolver:
                 for name, value in self._label(places, clusters).items():
                     if name in labels:
                         labels[name][row] = value
+                if cause := self._shortfall(labels, row):
+                    batch.explain(row, cause)
         return labels
+
+    def _shortfall(self, labels: Labels, row: int) -> str | None:
+        """What keeps a converged row from its tolerance."""
+        for name in sorted(self._wanted - {"wavefunction"}):
+            error = labels[f"{name}_error"][row].max()
+            if self._method.measurement_tolerance < error < math.inf:
+                return (
+                    f"rounding leaves {name} uncertain by {error:.1g}: "
+                    "use a looser --observable-tolerance"
+                )
+        return None
 
     def _options(self) -> ExitStack:
         stack = ExitStack()

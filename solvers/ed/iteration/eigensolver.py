@@ -200,11 +200,15 @@ class Eigensolver:
         return self.lowest(vector, residual)
 
     def lowest(
-        self, vector: np.ndarray, residual: float, excluded: Sequence[np.ndarray] = ()
+        self,
+        vector: np.ndarray,
+        residual: float,
+        excluded: Sequence[np.ndarray] = (),
+        patience: float = math.inf,
     ) -> Estimate:
         """Improve `vector` in place, orthogonally to `excluded`, until it has the given residual.
 
-        The result says what was reached.
+        The result says what was reached. `patience` bounds the steps of Davidson's method.
         """
         self._shell.excluded = excluded
         if self._custom:
@@ -224,7 +228,7 @@ class Eigensolver:
             return settled
         # SLEPc's long sums are off by a multiple of the energy, so it is moved to zero.
         self.filter.move_origin(origin := found.energy)
-        found = self._persist(vector, residual, self._limit - lean)
+        found = self._persist(vector, residual, int(min(self._limit - lean, patience)))
         self.filter.move_origin(-origin)
         if residual < found.residual < math.inf:
             return self._settle_walls(vector, found.energy + origin)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from solvers.runtime.kernels import kernel
 _USUAL_CLOSE_LEVELS = 8
 """So many vectors of close levels are always kept, and up to the next number if they fit."""
 _MOST_CLOSE_LEVELS = 24
+_PATIENCE = 80
+"""The most steps of Davidson's method towards a residual that one can do without."""
 _MOST_LANCZOS_STEPS = 600
 """A spectrum that needs more is too wide for its gap, and is better met with a preconditioner."""
 _SHARPNESS = 0.25
@@ -103,21 +106,31 @@ class Levels:
                     break
         for lower, upper, blur in self._brackets(lowest.energy, beta, np.float64):
             if upper - lower <= (wanted := self._gap_error(upper, error)):
-                return upper - blur, upper - lower + lowest.error
+                return upper - blur, upper - lower + 2 * lowest.error
             if wanted < _ATTAINABLE * blur:
                 break
-        self._probe([self.state], beta)
-        found = self._solver.examine(self._next, [self.state])
-        while True:
-            gap = found.energy - lowest.energy
-            wanted = self._gap_error(gap, error) / _HIDDEN_LEVEL_MARGIN
-            wanted = max(wanted, self._reachable(found.energy))
-            if found.residual <= wanted:
-                return gap, _HIDDEN_LEVEL_MARGIN * wanted + lowest.error
-            try:
-                found = self._solve(self._next, wanted / 2, self.state)
-            except _Stalled:
-                return math.nan, math.inf
+        return self._solve_next(lowest, beta, error)
+
+    def _solve_next(self, lowest: Level, beta: float, error: float) -> tuple[float, float]:
+        """`excitation` by an eigensolve: first to the error that is needed, then to that wanted."""
+        solver, known = self._solver, [self.state]
+        self._probe(known, beta)
+        needed = max(error / _HIDDEN_LEVEL_MARGIN, self._reachable(lowest.energy))
+        found = solver.lowest(self._next, needed, known, _PATIENCE)
+        if not found.residual <= (needed := max(needed, self._reachable(found.energy))):
+            found = solver.lowest(self._next, needed, known)
+        if not found.residual <= needed:
+            return math.nan, math.inf
+        wanted = self._gap_error(found.energy - lowest.energy, error) / _HIDDEN_LEVEL_MARGIN
+        wanted = max(wanted, self._reachable(found.energy))
+        if found.residual > wanted:
+            found = min(
+                found,
+                solver.lowest(self._next, wanted, known, _PATIENCE),
+                key=attrgetter("residual"),
+            )
+        margin = _HIDDEN_LEVEL_MARGIN * max(found.residual, wanted)
+        return found.energy - lowest.energy, margin + 2 * lowest.error
 
     def _gap_error(self, gap: float, error: float) -> float:
         """A small gap is worth more digits, for its logarithm."""
@@ -152,7 +165,7 @@ class Levels:
             return Level(Status.DEGENERATE, found.energy, found.residual + abs(gap))
         allowed = angle * gap - problem.rounding
         if found.residual > allowed >= self._reachable(found.energy):
-            found = self._solve(self.state, allowed)
+            found = self._solver.lowest(self.state, allowed)
         if found.residual <= allowed:
             turn = (found.residual + problem.rounding) / gap
             energy = self._sharpened(found.energy)
@@ -223,13 +236,18 @@ class Levels:
         """Converge the close levels one after another, until the gap outside of them suffices."""
         problem, reachable = self._problem, self._reachable(energy)
         close = CloseLevels(energy, problem.precise or self._image, self._share.dot)
-        self._solve(self.state, reachable)
+        first = self._solver.lowest(self.state, reachable)
+        if not first.residual <= max(reachable, problem.degenerate / 10):
+            raise _Stalled
         close.add(self.state)
         most = min(max(self._solver.spare_vectors() // 2, _USUAL_CLOSE_LEVELS), _MOST_CLOSE_LEVELS)
         while len(close.members) < most:
             if not self._next_is_level:
                 self._probe(close.members, problem.beta)
-            self._solve(self._next, reachable, *close.members)
+            # If it stalls as a mixture of close levels, later members take up its residual.
+            found = self._solver.lowest(self._next, reachable, close.members, _PATIENCE)
+            if not math.isfinite(found.residual):
+                raise _Stalled
             close.add(self._next)
             self._next = aligned(self._share.size)
             if close.split <= (close.rounding / angle if problem.precise else problem.degenerate):
@@ -241,7 +259,8 @@ class Levels:
         if close.split > problem.degenerate:
             raise _Stalled
         self.state = close.state()
-        return Level(Status.DEGENERATE, close.lowest, close.residual)
+        error = min(close.residual, first.residual + abs(first.energy - close.lowest))
+        return Level(Status.DEGENERATE, close.lowest, error)
 
     def _image(self, vector: np.ndarray, energy: float) -> tuple[np.ndarray, float]:
         image = self._solver.workspace
