@@ -2,42 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
 
-@dataclass(frozen=True)
 class Cluster:
     """H = −Σ J Z_i Z_j − Σ Γ_i X_i, in the basis of `solvers.operators.ising`. Bonds have i < j."""
 
-    bonds: np.ndarray
-    couplings: np.ndarray
-    fields: np.ndarray
-
-    @property
-    def spins(self) -> int:
-        return len(self.fields)
-
-    @cached_property
-    def classical(self) -> float:
-        """Σ |J|."""
-        return float(np.abs(self.couplings).sum())
-
-    @cached_property
-    def kinetic(self) -> float:
-        """Σ |Γ|."""
-        return float(np.abs(self.fields).sum())
-
-    @property
-    def scale(self) -> float:
-        """A bound on the norm of H."""
-        return self.classical + self.kinetic
+    def __init__(self, bonds: np.ndarray, couplings: np.ndarray, fields: np.ndarray) -> None:
+        self.bonds, self.couplings, self.fields, self.spins = bonds, couplings, fields, len(fields)
+        self.classical: float = sum(map(abs, couplings.tolist()))
+        self.kinetic: float = sum(map(abs, fields.tolist()))
+        self.scale = self.classical + self.kinetic
+        """Σ |J| + Σ |Γ|, which bounds the norm of H."""
 
     def odd(self) -> Cluster:
         """The sector of the other parity."""
-        return replace(self, fields=np.append(self.fields[:-1], -self.fields[-1]))
+        return Cluster(self.bonds, self.couplings, np.append(self.fields[:-1], -self.fields[-1]))
 
     def scaled(self, exponent: int) -> Cluster:
         """H·2^exponent."""

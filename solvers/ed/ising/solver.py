@@ -51,7 +51,7 @@ class IsingSolver:
                 for name, value in self._label(places, clusters).items():
                     if name in labels:
                         labels[name][row] = value
-                if cause := self._shortfall(labels, row):
+                if self._wanted and (cause := self._shortfall(labels, row)):
                     batch.explain(row, cause)
         return labels
 
@@ -130,11 +130,11 @@ class IsingSolver:
 
     def _solve(self, cluster: Cluster, request: Request | None) -> Solution:
         if not math.isfinite(cluster.scale):
-            return Solution(Level(Status.NOT_CONVERGED), np.empty(0))
+            return Solution(Level(Status.NOT_CONVERGED))
         space, exponent = self._space(cluster.spins), math.frexp(cluster.scale)[1]
         if abs(exponent) <= _SAFE_EXPONENT:
             if request is None:
-                return Solution(space.energy(cluster, self._method.tolerance), np.empty(0))
+                return Solution(space.energy(cluster, self._method.tolerance))
             return space.solve(cluster, request)
         unit = math.ldexp(1.0, exponent - 1)
         request = request and replace(request, gap_error=min(request.gap_error / unit, 1e-7))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,10 +37,9 @@ class Request:
     """If false, and `odd_gap` is true, it is still measured where it is the lesser."""
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     level: Level
-    state: np.ndarray
+    state: np.ndarray = np.empty(0)
     """This rank's part. It lasts until the next solve."""
     even_gap: Value = UNMEASURED
     odd_gap: Value = UNMEASURED
@@ -98,7 +97,7 @@ class Space(ABC):
 def split(cluster: Cluster) -> tuple[Cluster, Cluster]:
     """H as a head, whose coefficients add without rounding, and a tail 1e-7 times its size."""
     couplings, fields = (_on_grid(it, cluster.scale) for it in (cluster.couplings, cluster.fields))
-    head = replace(cluster, couplings=couplings, fields=fields)
+    head = Cluster(cluster.bonds, couplings, fields)
     return head, Cluster(cluster.bonds, cluster.couplings - couplings, cluster.fields - fields)
 
 

@@ -45,7 +45,7 @@ class Interval:
         return _alternating_steps(self.bottom, degree, from_zero)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _alternating_steps(bottom: float, degree: int, from_zero: bool) -> np.ndarray:
     """One colour gets the next even degree, and a last step fits the other to it.
 
@@ -55,7 +55,7 @@ def _alternating_steps(bottom: float, degree: int, from_zero: bool) -> np.ndarra
     return np.concatenate([[(0.5, 0, 0.5)], steps, [(0, 0, 1)]])[int(from_zero) :]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _steps(bottom: float, top: float, degree: int) -> np.ndarray:
     centre, radius = (top + bottom) / 2, (top - bottom) / (top + bottom)
     momenta = [2.0]

@@ -64,7 +64,8 @@ class _Shell:
     def mult(self, matrix: Any, x: Any, y: Any) -> None:
         quotient = self.share.multiply(self.diagonal, x.array_r, y.array_w)
         self.inverse.ceiling = min(self.inverse.ceiling, quotient)
-        _exclude(self.share, y.array, self.excluded)  # or their residuals would add to this one
+        if self.excluded:  # their own residuals would add to this one
+            _exclude(self.share, y.array, self.excluded)
 
     multTranspose = mult
 

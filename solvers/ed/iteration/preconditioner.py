@@ -8,6 +8,7 @@ Rounding here can cost an iteration but no accuracy, since SLEPc works in double
 from __future__ import annotations
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from solvers.runtime.kernels import kernel
 _TOP = 2.01
 _MOST_EXCESS = 30.0
 """Over `_TOP`. Its bound passes this only where it is far too cautious."""
+_GRID = 12
 _LEAST_DEPTH = 1e-3
 """The least element of M, in units of g."""
 _DEEPEST_STEP = 5e-5
@@ -40,6 +42,11 @@ def halves(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Two vectors of single precision in the memory of one of double."""
     singles = vector.view(np.float32)
     return singles[: len(vector)], singles[len(vector) :]
+
+
+@cache
+def _on_grid(usual: float, drop: int, excess: int) -> Interval:
+    return Interval(usual * math.exp(drop / _GRID), _TOP + excess / _GRID)
 
 
 class Preconditioner:
@@ -162,9 +169,12 @@ class Preconditioner:
         )
 
     def _reaching(self, bottom: float, shift: float) -> Interval:
-        """From `bottom` to the top of A's spectrum, in steps of 1/16 so that few are ever made."""
-        excess = max(shift - self._mirrored, 0.0) / (self._floor - shift)
-        return Interval(bottom, _TOP + math.ceil(16 * min(_MOST_EXCESS, excess)) / 16)
+        """From `bottom` to the top of A's spectrum, on a grid so that recurrences are reused."""
+        excess = 0.0
+        if shift > self._mirrored:
+            excess = min((shift - self._mirrored) / (self._floor - shift), _MOST_EXCESS)
+        drop = round(_GRID * math.log(bottom / self._usual.bottom))
+        return _on_grid(self._usual.bottom, drop, math.ceil(_GRID * excess))
 
     def _degree(self, norm: float, goal: float, shift: float) -> int:
         bottom = self._interval.bottom

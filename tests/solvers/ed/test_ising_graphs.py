@@ -9,6 +9,7 @@ from benchmarks.trust import ed as trust
 from benchmarks.trust.ising_graphs import case
 from solvers import Ising, solve
 from solvers.method import Status
+from solvers.runtime.errors import NotConverged
 from tests.support.spins import random_graph
 
 
@@ -40,10 +41,7 @@ def test_any_graph_equals_brute_force(comm, sites, density, field, biased, seed)
         z_fields = random.normal(size=sites) * (random.random(sites) < biased) if biased else None
         return case(bonds, random.normal(size=len(bonds)), fields, z_fields)
 
-    instance = comm.bcast(None if comm.rank else draw())
-    labels = trust.label(instance, tuple(instance.exact), comm)
-    assert labels["status"] == Status.DONE
-    assert not trust.wrong_labels(instance, labels)
+    check(comm.bcast(None if comm.rank else draw()), comm)
 
 
 @pytest.mark.parametrize("family", trust.FAMILIES)
@@ -53,6 +51,30 @@ def test_hard_families(family):
         instance = trust.FAMILIES[family](random)
         for names in trust.requests(instance, random):
             check(instance, names=names)
+
+
+@pytest.mark.parametrize(
+    ("family", "number"),
+    [("Ising: chain of 15, critical", 47), ("fermions: walls, large and negative U", 49)],
+    ids=["next level in a valley that the ground state avoids", "no particle can move"],
+)
+def test_rare_instances(family, number):
+    check(trust.FAMILIES[family](np.random.default_rng([0, number, *family.encode()])))
+
+
+def test_the_gap_is_the_even_one_where_that_is_less(monkeypatch):
+    from solvers.ed.ising.iterative import IterativeSpace
+    from solvers.ed.ising.space import Value
+
+    instance = case(ring(9), np.linspace(-1, 1.5, 9), np.ones(9))
+    even_gap = instance.exact["even_gap"]
+    monkeypatch.setattr(IterativeSpace, "_odd_gap", lambda *_: Value(1.01 * even_gap, 0.0))
+    assert trust.label(instance, ("gap",))["gap"] == pytest.approx(even_gap, abs=1e-7)
+
+
+def test_a_gap_that_rounding_keeps_from_its_tolerance_says_so():
+    with pytest.raises(NotConverged, match=r"rounding leaves gap uncertain.*observable-tolerance"):
+        solve(Ising(sites=5, field=1e9), samples=1, method="ed", observe="gap")
 
 
 @pytest.mark.ranks(1, 3)

@@ -44,6 +44,17 @@ def test_no_option_changes_a_label(comm, system, options):
     assert_same_labels(solve_shared(comm, system, samples=2, options=options), expected)
 
 
+@pytest.mark.ranks(1, 2)
+@pytest.mark.parametrize("options", [{"assembled": True}, {"petsc": "-eps_type gd"}], ids=str)
+def test_no_option_changes_an_observable_in_random_fields(comm, options):
+    system = Ising(lattice="square:3x3", coupling="normal:0:1", field="uniform:0:3")
+    request = {"samples": 2, "observe": "gap,even_gap,x_magnetisation"}
+    expected = solve_shared(comm, system, **request)
+    found = solve_shared(comm, system, options=options, **request)
+    for name in ("energy", "gap", "even_gap", "x_magnetisation"):
+        np.testing.assert_allclose(found[name], expected[name], rtol=0, atol=2e-7)
+
+
 @SYSTEMS
 def test_shift_and_invert_finds_the_ground_state_whatever_the_target(system):
     options = {"assembled": True, "petsc": "-st_type sinvert -eps_target 0.1"}
