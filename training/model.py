@@ -91,6 +91,8 @@ class Model:
             return Domain.from_record(self.card["domain"])
         return recovered(self.card, self.folder, self.seen, self.task, self.members[0])
 
+    @torch.no_grad()
+    @reproducible()
     def predict(self, inputs: Arrays, system: System, *, anyway: bool = False) -> Arrays:
         """The task's prediction for checked `inputs` of `system`, and each row's `status`.
 
@@ -114,8 +116,6 @@ class Model:
         status = np.where(inside, Status.INSIDE, Status.OUTSIDE).astype(np.uint8)
         return {**prediction, "status": status}
 
-    @torch.no_grad()
-    @reproducible()
     def _outputs(self, inputs: Arrays, system: System) -> np.ndarray:
         """The members' outputs. They see a potential on the grid that they know."""
         if isinstance(system, Speckle) and not self.spec.entry(system.kind).any_grid:

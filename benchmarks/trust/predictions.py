@@ -113,7 +113,7 @@ def ordinary(model, trial, count, seed):
     tried = refused = 0
     for size in trial.sizes + trial.larger:
         system = trial.system.resized(size)
-        rows = max(1, count // 10) if isinstance(system, Fermions | Speckle) else count
+        rows = max(1, count // 5) if isinstance(system, Fermions | Speckle) else count
         for start in range(0, rows, 200):
             inputs = system.draw(seed + 3, start, min(rows, start + 200))
             shown = _solved(system, inputs)[0] if isinstance(system, Fermions) else inputs

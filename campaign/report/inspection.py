@@ -15,6 +15,7 @@ from solvers.runtime.errors import QuenchedError
 from training.model_file import is_model, read_card
 
 _MEASURES = ("mean", "std", "min", "max")
+_LONG = ("history", "domain")
 
 
 def inspect(
@@ -65,7 +66,7 @@ def _spread(values: np.ndarray) -> dict[str, float]:
 
 def as_text(summary: Mapping[str, Any]) -> str:
     """One line for each entry, and for each label. Long lists, such as histories, are left out."""
-    entries = {key: value for key, value in summary.items() if key not in ("labels", "history")}
+    entries = {key: value for key, value in summary.items() if key not in ("labels", *_LONG)}
     entries.update(summary.get("labels", {}))
     lines = {key: _phrase(value) for key, value in entries.items()}
     margin = max(map(len, lines))
@@ -74,7 +75,7 @@ def as_text(summary: Mapping[str, Any]) -> str:
 
 def _phrase(value: Any) -> str:
     if isinstance(value, Mapping):
-        parts = {key: _phrase(entry) for key, entry in value.items() if key != "history"}
+        parts = {key: _phrase(entry) for key, entry in value.items() if key not in _LONG}
         return ", ".join(f"{key} {part}" for key, part in parts.items() if part)
     if isinstance(value, list):
         return f"({'; '.join(map(_phrase, value))})" if value else ""

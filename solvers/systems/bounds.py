@@ -66,8 +66,10 @@ def _bounds(system: System, inputs: Arrays) -> Bounds:
 
 def _distinct(bonds: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each pair of sites once, the lower first, with the summed strengths of its bonds."""
-    pairs, place = np.unique(np.sort(bonds), axis=0, return_inverse=True)
-    return pairs, _summed(strengths, place.ravel(), len(pairs))
+    base = int(bonds.max(initial=0)) + 1  # one number for a pair sorts many times faster
+    keys = np.minimum(*bonds.T).astype(np.int64) * base + np.maximum(*bonds.T)
+    distinct, place = np.unique(keys, return_inverse=True)
+    return np.column_stack(np.divmod(distinct, base)), _summed(strengths, place, len(distinct))
 
 
 def _summed(values: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:

@@ -29,6 +29,8 @@ _EMPTY = 0.02
 # of the size by which it grows. They were set on rings of 6 to 158 sites at U = −1 to 4.
 _WAVE_MARGIN, _WAVE_GROWTH = 1.1, 0.05
 _REST_MARGIN, _REST_GROWTH = 2.0, 0.2
+_ROW_MARGIN = 4.0
+"""The same for a whole row's wave, over √rows. Many rows leave little room beyond the strongest."""
 _WALL_HEIGHT = 3.5
 """A wall between domains of a wave of r.m.s. A is about 1/A wide, so its height goes as A²."""
 _WALL_SHARE = 0.3
@@ -44,6 +46,8 @@ class Modulation:
     variance: float
     odds: float
     """The largest change in a site's log odds of being occupied."""
+    rms_odds: float
+    """The largest r.m.s. of that change over a row."""
     rests: list[float]
     """The largest of each of `_rests`."""
 
@@ -51,8 +55,9 @@ class Modulation:
     def fit(cls, inputs: Arrays, system: System) -> Self:
         density = inputs["density"]
         rests = [float(rest.max()) for rest, _, _ in _rests(density)]
-        variance, odds = float(density.var(1).mean()), float(_odds(density).max())
-        return cls(system.width, density.size, variance, odds, rests)
+        odds, variance = _odds(density), float(density.var(1).mean())
+        peaks = float(odds.max()), float(_rms(odds).max())
+        return cls(system.width, density.size, variance, *peaks, rests)
 
     def outside(self, inputs: Arrays, system: System) -> Findings:
         density, rarity = inputs["density"], self.count**-0.25
@@ -62,6 +67,11 @@ class Modulation:
         for row in np.flatnonzero(odds.max(1) > limit).tolist():
             found = density[row, odds[row].argmax()]
             yield row, f"the density reaches {found:.3g}, more extreme than any that the model saw"
+        rms = _rms(_odds(density))
+        limit = self.rms_odds * (1 + _ROW_MARGIN * math.sqrt(self.sites / self.count))
+        noise = _NOISE_RMS * _NOISE / (density[0].mean() * (1 - density[0].mean()) or 1)
+        for row in np.flatnonzero(rms > math.hypot(limit * growth**_WAVE_GROWTH, noise)).tolist():
+            yield row, "the density is more strongly modulated than any that the model saw"
         walls = _WALL_HEIGHT * self.variance * (1 - 1 / growth) ** 2
         for seen, (rest, noise, share) in zip(self.rests, _rests(density), strict=True):
             limit = seen * (1 + _REST_MARGIN * rarity) * growth ** (_REST_GROWTH * share)
@@ -71,6 +81,10 @@ class Modulation:
                     f"the density, without its 2k_F wave, is modulated by {rest[row]:.2g}, but "
                     f"those that the model saw by at most {seen:.2g}",
                 )
+
+
+def _rms(values: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean(values**2, 1))
 
 
 def _odds(density: np.ndarray, noise: float = 0) -> np.ndarray:
@@ -91,4 +105,4 @@ def _rests(density: np.ndarray) -> Iterator[tuple[np.ndarray, float, float]]:
         rest = convolve1d(change, weights, mode="wrap")
         noise = _NOISE * float(np.linalg.norm(weights))
         yield np.abs(rest).max(1), _NOISE_PEAK * noise, 1.0
-        yield np.sqrt(np.mean(rest**2, 1)), _NOISE_RMS * noise, _WALL_SHARE
+        yield _rms(rest), _NOISE_RMS * noise, _WALL_SHARE

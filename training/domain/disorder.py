@@ -26,7 +26,7 @@ class Disorder:
     def fit(cls, inputs: Arrays, system: System) -> Self:
         supports = {name: Support.fit(values) for name, values in inputs.items()}
         local = _local_quantities(inputs, system, supports)
-        shares = {name: Shares.fit(values) for name, values in local}
+        shares = {name: Shares.fit(values, overlap) for name, values, overlap in local}
         # Dependent values also come in clusters far longer than the mean one.
         clustering = max(np.median(shares[_plural(name)].clustering) for name in inputs)
         caution = min(float(clustering) ** 0.5, _MOST_CAUTION)
@@ -36,26 +36,29 @@ class Disorder:
         for name, support in self.supports.items():
             for row, reason in support.outside(inputs[name]):
                 yield row, f"{_plural(name)} {reason}"
-        for name, values in _local_quantities(inputs, system, self.supports):
+        for name, values, _ in _local_quantities(inputs, system, self.supports):
             for row, reason in self.shares[name].outside(values):
                 yield row, f"{name} {reason}"
 
 
 def _local_quantities(
     inputs: Arrays, system: System, supports: dict[str, Support]
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Arrays of shape (rows, places) by name, which is both a key and the subject of a reason."""
+) -> Iterator[tuple[str, np.ndarray, int]]:
+    """Each one's name, its values (rows, places), and how many of those one input enters.
+
+    The name is a key in the model's file, and the subject of a reason.
+    """
     for name, values in inputs.items():
-        yield _plural(name), values
+        yield _plural(name), values, 1
         distances = np.abs(values - supports[name].middle)
-        yield f"the distances of {_plural(name)} from their median", distances
+        yield f"the distances of {_plural(name)} from their median", distances, 1
     for name, first, second in _neighbours(inputs, system):
-        yield f"the differences of {name}", np.abs(first - second)
-        yield f"the sums of {name}", first + second
+        yield f"the differences of {name}", np.abs(first - second), 2
+        yield f"the sums of {name}", first + second, 2
         if any(support.extremes[0] < 0 for support in supports.values()):
-            yield f"the differences in size of {name}", np.abs(np.abs(first) - np.abs(second))
+            yield f"the differences in size of {name}", np.abs(np.abs(first) - np.abs(second)), 2
     for name, signs in _loops(inputs, system):
-        yield f"the signs of {name}", signs
+        yield f"the signs of {name}", signs, 1
 
 
 def _neighbours(inputs: Arrays, system: System) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+from solvers.runtime.errors import QuenchedError
 from solvers.systems import Arrays, Fermions, Speckle, System
 from training.domain.densities import Modulation
 from training.domain.disorder import Disorder
@@ -63,7 +63,10 @@ class Domain:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        return TypeAdapter(cls).validate_python(record)
+        try:
+            return TypeAdapter(cls).validate_python(record)
+        except ValidationError:
+            raise QuenchedError("the model is damaged: its domain cannot be read") from None
 
     def record(self) -> dict[str, Any]:
         return asdict(self)
@@ -88,12 +91,7 @@ class Domain:
             if self.level and len(getattr(system, "sectors", (1,))) == 1:
                 offsets = self.level.offsets(seen["potential"], measured, system.size)
                 seen["potential"] = seen["potential"] - offsets[:, None]
-            findings = self._unlike_all(inputs, system)
-            if self.level:
-                findings = chain(
-                    findings, self.level.outside(seen["potential"], measured, system.size)
-                )
-            reasons = _first(findings, count)
+            reasons = _first(self._unlike_all(inputs, seen, measured, system), count)
             pending, nearest = np.flatnonzero(reasons == ""), np.full(count, self.unknown, object)
             for region in reversed(self.regions):
                 if len(pending):
@@ -112,9 +110,14 @@ class Domain:
             return {"potential": blurred}, measured
         return dict(inputs), False
 
-    def _unlike_all(self, inputs: Arrays, system: System) -> Findings:
+    def _unlike_all(
+        self, inputs: Arrays, seen: Arrays, measured: np.ndarray | bool, system: System
+    ) -> Findings:
+        """The tests that all regions share."""
         if self.spectrum and isinstance(system, Speckle):
-            yield from self.spectrum.outside(inputs["potential"], system)
+            yield from self.spectrum.outside(inputs["potential"], measured, system)
+        if self.level:
+            yield from self.level.outside(seen["potential"], measured, system.size)
         if self.parities and (kind := parity(system)) not in self.parities:
             reason = f"the ring has {kind}, but the model saw only {' and '.join(self.parities)}"
             yield from ((row, reason) for row in range(len(next(iter(inputs.values())))))

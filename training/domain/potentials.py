@@ -111,14 +111,18 @@ class Spectrum:
         )
         return blurred[:, ::4], rough_share(modes, kept) > _MEASURED
 
-    def outside(self, potential: np.ndarray, system: Speckle) -> Findings:
+    def outside(
+        self, potential: np.ndarray, measured: np.ndarray | bool, system: Speckle
+    ) -> Findings:
         remedy = f"Is its length {system.size:.4g}? If not, give --length"
         if system.spacing > max(1 / (_FEWEST_POINTS * self.band), 1.01 * self.spacing):
             reason = f"{system.points} points are too few for the potential's length. {remedy}"
             yield from ((row, reason) for row in range(len(potential)))
-        for row in np.flatnonzero(too_rough(potential, system.length, self.band)).tolist():
-            yield row, f"the potential is rougher than those that the model saw. {remedy}"
-        closed = without_seam(potential)[0]
+        closed = potential.copy()
+        if len(rows := np.flatnonzero(measured)):
+            for row in rows[too_rough(potential[rows], system.length, self.band)].tolist():
+                yield row, f"the potential is rougher than those that the model saw. {remedy}"
+            closed[rows] = without_seam(potential[rows])[0]
         power = 2 * np.abs(np.fft.rfft(closed, norm="forward")[:, 1:]) ** 2
         variance = np.minimum(potential.var(1), closed.var(1))
         for edge, share in zip(self.edges, _UPPER_SHARES, strict=True):

@@ -17,8 +17,10 @@ from scipy.special import rel_entr
 Findings = Iterator[tuple[int, str]]
 """The rows that fail a test, each with the reason."""
 
-_RANGE_RISK = 1e-5
+_RANGE_RISK = 3e-5
 """The chance that an ordinary row of any length reaches beyond the extrapolated range."""
+_LEAST_RARITY = 1.5
+"""However large the reference, its extremes are themselves a matter of chance."""
 _TAIL_PEAKS = 16
 """The highest peaks that show how a tail falls off. Fewer are noisy, more are not in the tail."""
 _ROUNDING = 1e-3
@@ -29,12 +31,16 @@ _WIDE_GAP = 0.15
 _TAILS = (1 / 1024, 1 / 128, 1 / 32, 1 / 8, 1 / 4, 3 / 8)
 _LEVELS = (*_TAILS, 1 / 2, *(1 - level for level in _TAILS))
 _SURPRISE = 14.5
-"""−ln of Chernoff's bound beyond which a row fails. All tests together then refuse about one
-ordinary row in 10⁵, as `benchmarks.trust.predictions` measures."""
+"""−ln of Chernoff's bound beyond which a row fails. All tests together then refuse a few
+ordinary rows in 10⁵, as `benchmarks.trust.predictions` measures."""
+_NEAR = 0.83
+"""No reference row comes nearer to that limit than this share of it."""
 _MOST_EVIDENCE = 1000
 """No window counts as more independent values than this, so that the verdict on a very long row
 does not hang on a difference too faint to show in a training row."""
+_RARE = 1 / 16
 _WELL_COUNTED = 30
+"""With fewer values beyond it, a threshold takes the worst variances of the others."""
 _BLOCK = 8
 """The values whose comparisons with a threshold pack into one byte."""
 
@@ -66,7 +72,7 @@ class Support:
 
     def limits(self, length: int) -> tuple[float, float]:
         """What a row of `length` values stays within, by Weissman's extrapolation of the tails."""
-        rarity = max(3.0, math.log(length / self.count / _RANGE_RISK))
+        rarity = max(_LEAST_RARITY, math.log(length / self.count / _RANGE_RISK))
         low, high = (
             self.middle + (extreme - self.middle) * math.exp(min(tail * rarity, 50))
             for extreme, tail in zip(self.extremes, self.tails, strict=True)
@@ -106,7 +112,8 @@ class Shares:
     """The variance that no length averages away, over p(1 − p): rows may differ as a whole."""
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> Self:
+    def fit(cls, values: np.ndarray, overlap: int = 1) -> Self:
+        """Each input enters `overlap` values, so that rare ones come in runs however iid it is."""
         thresholds = _thresholds(np.sort(values, axis=None))
         above = values[..., None] > thresholds
         counts = above.sum((0, 1))
@@ -122,10 +129,11 @@ class Shares:
         counted = np.minimum(counts, values.size - counts) >= _WELL_COUNTED
         clustering[~counted] = clustering[counted].max(initial=1)
         persistence[~counted] = persistence[counted].max(initial=0)
+        clustering[unit < _RARE] = clustering[unit < _RARE].clip(overlap)
         persistence += clustering / values.size + 1 / _MOST_EVIDENCE
         fitted = cls(*(part.tolist() for part in (thresholds, shares, clustering, persistence)))
         # Variances miss a few unusual rows among the reference, which the model saw all the same.
-        return fitted.widened(np.maximum(1, 1.2 * fitted._surprise(values)[0].max(0)))
+        return fitted.widened(np.maximum(1, fitted._surprise(values)[0].max(0) / _NEAR))
 
     def widened(self, factor: float | np.ndarray) -> Self:
         """The test that needs `factor` times the surprise."""
@@ -143,22 +151,31 @@ class Shares:
             yield (
                 row,
                 f"are above {self.thresholds[at]:.3g} in {found[row, at]:.0%} of the cases{where}, "
-                f"but in {self.shares[at]:.0%} of those that the model saw",
+                f"but in {self.shares[at]:.1%} of those that the model saw",
             )
 
     def _surprise(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By row and threshold, the worst window's surprise over its limit, share and length."""
+        """By row and threshold, the worst window's surprise over its limit, share and length.
+
+        Surprises that are far from their limit may be left at zero.
+        """
         shares, shape = np.array(self.shares), (len(values), len(self.shares))
         worst, found, lengths = np.zeros(shape), np.zeros(shape), np.zeros(shape, int)
         for length, sums in _window_counts(values, np.array(self.thresholds)):
             independent = 1 / (np.divide(self.clustering, length) + self.persistence)
             weight = independent / (_SURPRISE + math.log(values.shape[1] / length))
-            for extreme in (sums.min(1), sums.max(1))[: sums.shape[1]]:
-                share = extreme / length
-                surprise = weight * (rel_entr(share, shares) + rel_entr(1 - share, 1 - shares))
+            for extreme in (np.min, np.max):
+                if (weight * _divergence(extreme(sums, (0, 1)) / length, shares)).max() < _NEAR:
+                    continue
+                share = extreme(sums, 1) / length
+                surprise = weight * _divergence(share, shares)
                 worse = surprise > worst
                 worst[worse], found[worse], lengths[worse] = surprise[worse], share[worse], length
         return worst, found, lengths
+
+
+def _divergence(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return rel_entr(found, expected) + rel_entr(1 - found, 1 - expected)
 
 
 def _tail_index(peaks: np.ndarray) -> float:
@@ -199,8 +216,10 @@ def _window_counts(values: np.ndarray, thresholds: np.ndarray) -> Iterator[tuple
     The lengths double up to the whole row, and the windows of one length overlap by half.
     """
     width = values.shape[1]
-    blocks = [np.bitwise_count(np.packbits(values > limit, axis=1)) for limit in thresholds]
-    totals = np.zeros((len(thresholds), len(values), blocks[0].shape[1] + 1), np.int32)
+    padded = np.pad(values, ((0, 0), (0, -width % _BLOCK)), constant_values=-np.inf)
+    blocks = np.array([np.bitwise_count(np.packbits(padded > limit)) for limit in thresholds])
+    blocks = blocks.reshape(len(thresholds), len(values), -1)
+    totals = np.zeros((*blocks.shape[:2], blocks.shape[2] + 1), np.int32)
     np.cumsum(blocks, axis=2, out=totals[..., 1:])
     yield width, totals[..., -1:].transpose(1, 2, 0)
     span, whole = 1, width // _BLOCK
