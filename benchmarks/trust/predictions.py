@@ -63,12 +63,17 @@ TRIALS = {
     "speckle": Trial(Speckle(length=20), 6000, POTENTIALS, (1024, 4096), (256, 16384)),
     "densities, U = 0": Trial(Fermions(sites=10, interaction=0.0), 200, WELLS, (10, 42), (6, 158)),
     "densities, U = 2": Trial(Fermions(sites=10, interaction=2.0), 200, WELLS, (10, 14), (6, 18)),
+    "wave functions": Trial(
+        Fermions(sites=10, interaction=2.0), 1000, WELLS, (10,), (), {"network": "wavefunction"}
+    ),
 }
 
 
 def trained(trial, folder, seed, rows=None, **settings):
     data = Path(folder) / "data.h5"
-    solvers.solve(trial.system, samples=rows or trial.rows, seed=seed, out=data).close()
+    states = trial.settings.get("network") == "wavefunction"
+    rows = rows or trial.rows
+    solvers.solve(trial.system, samples=rows, seed=seed, wavefunction=states, out=data).close()
     model = training.train(data, Path(folder) / "model", **trial.settings, **settings)
     return training.Model.load(model)
 
@@ -88,7 +93,11 @@ def _errors(model, system, inputs):
     """Each row's r.m.s. error and uncertainty, and whether it gets a number."""
     shown, exact = _solved(system, inputs)
     found = training.predict(model, shown, anyway=True)
-    error = found.get("energy", found.get("density_correlations")) - exact
+    if (state := found.get("wavefunction")) is None:
+        error = found.get("energy", found.get("density_correlations")) - exact
+    else:
+        exact = solvers.solve(system, inputs=inputs, wavefunction=True)["wavefunction"]
+        error = state - exact * np.sign(np.vecdot(state, exact))[:, None]
     error = np.sqrt(np.mean(error.reshape(len(error), -1) ** 2, 1))
     return error, found.get("energy_uncertainty", 0), found["status"] == 1
 

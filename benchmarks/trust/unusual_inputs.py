@@ -98,8 +98,9 @@ def _shaped(name):
 
 
 WELLS = {
+    "a little stronger": lambda r, x: x * _per_row(r, x, 1.5, 3),
     "stronger": lambda r, x: x * _per_row(r, x, 3, 10),
-    "binary": lambda r, x: _signs(r, x) * _per_row(r, x, 1, 2),
+    "binary": lambda r, x: _signs(r, x) * _per_row(r, x, 0.5, 2),
     "quasi-periodic": lambda r, x: _per_row(r, x, 1, 3) * _wave(r, x, _GOLDEN),
     "one defect": lambda r, x: x + _stretch(r, x, 1) * _per_row(r, x, 2, 10) * _signs(r, x),
     **{name: _shaped(name) for name in ("staggered", "step", "harmonic")},
