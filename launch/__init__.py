@@ -1,20 +1,17 @@
 """Turns a site and a command with a rank count into a running MPI job.
 
-    with Launcher("slurm", "run/.launch") as launcher:
-        job = Job("labels", [*QUENCHED, "solve", ...], log=Path("labels.log"), ranks=8)
-        launcher.submit(job).result()
-
-Parsl is imported only when a `Launcher` is entered or a `Config` is asked for.
+with Launcher("slurm", "run/.launch") as launcher:
+    job = Job("labels", [*QUENCHED, "solve", ...], log=Path("labels.log"), ranks=8)
+    launcher.submit(job).result()
 """
 
+import importlib
+from typing import Any
+
 from launch.capacity import Capacity
-from launch.configs import DRIVER, parsl_config
 from launch.job import QUENCHED, Event, Job, JobFailed, JobStopped, LaunchError, Result
-from launch.launcher import Launcher, current
-from launch.signals import Signalled
 
 __all__ = [
-    "DRIVER",
     "QUENCHED",
     "Capacity",
     "Event",
@@ -22,9 +19,13 @@ __all__ = [
     "JobFailed",
     "JobStopped",
     "LaunchError",
-    "Launcher",
     "Result",
-    "Signalled",
-    "current",
-    "parsl_config",
 ]
+_WITH_PARSL = {"Launcher": "launcher", "current": "launcher", "parsl_config": "configs"}
+
+
+def __getattr__(name: str) -> Any:
+    """Planning does not import Parsl."""
+    if name not in _WITH_PARSL:
+        raise AttributeError(f"module 'launch' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"launch.{_WITH_PARSL[name]}"), name)

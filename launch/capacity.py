@@ -90,7 +90,6 @@ class Capacity:
         )
         self.mpi = self._launches and machine.installed("mpi4py")
         """Whether quenched's own commands can run on several ranks."""
-        self._horovod = machine.installed("horovod")
 
     def threads(self, kind: Kind = "solver") -> int:
         return self.site.resources(kind).threads_per_rank
@@ -110,9 +109,8 @@ class Capacity:
 
     def widest(self, kind: Kind = "solver") -> int:
         """The most ranks of one of quenched's own commands."""
-        return (
-            self.ranks_per_node(kind) * len(self.shapes[kind].nodes) if self._parallel(kind) else 1
-        )
+        nodes = len(self.shapes[kind].nodes) if self._parallel(kind) else 1
+        return nodes * self.ranks_per_node(kind)
 
     def memory(self, kind: Kind = "solver", ranks: int = 1) -> int:
         """The most bytes that a job of this many ranks can have."""
@@ -120,7 +118,7 @@ class Capacity:
         return shape.node.memory // math.ceil(ranks / len(shape.nodes)) * ranks
 
     def _parallel(self, kind: Kind) -> bool:
-        return self.mpi and (kind != "training" or self._horovod)
+        return self.mpi and (kind != "training" or machine.installed("horovod"))
 
     def _slots(self, kind: Kind, threads: int) -> int:
         node = self.shapes[kind].node
@@ -128,7 +126,10 @@ class Capacity:
         return min(slots, node.gpus) if kind == "training" and node.gpus else slots
 
     def claim(self, job: Job) -> Claim:
-        """Lay a job out on the fewest nodes that hold it, or the most if the site spreads jobs."""
+        """Lay a job out on the fewest nodes that hold it, or the most if the site spreads jobs.
+
+        Raises a LaunchError that says why, if the job can never run here.
+        """
         shape = self.shapes[job.kind]
         threads = job.threads or self.threads(job.kind)
         most = min(job.ranks, len(shape.nodes))
@@ -153,10 +154,6 @@ class Capacity:
                 return Claim(ranks, tuple(share(own, count) for own in ranks), threads)
         raise LaunchError(self._why_not(job, threads))
 
-    def check(self, job: Job) -> None:
-        """Raise a LaunchError that says why, if the job can never run here."""
-        self.claim(job)
-
     def _why_not(self, job: Job, threads: int) -> str:
         shape = self.shapes[job.kind]
         nodes = job.nodes or len(shape.nodes)
@@ -180,9 +177,7 @@ class Capacity:
         """The script of each pool of blocks, exactly as sbatch gets it."""
         if self.site.scheduler != "slurm" or self.site.parsl_config:
             return {}
-        return {
-            name: batch_script(shape.resources, shape.node) for name, shape in self.pools.items()
-        }
+        return {name: batch_script(shape) for name, shape in self.pools.items()}
 
     def describe(self) -> str:
         """One line for each pool."""

@@ -49,7 +49,6 @@ class Job:
     """Nodes to span, if not left to the site's `placement`."""
     stall: float | None = None
     """Seconds of silence that end the job. With `progress`, the default is the site's."""
-    retries: int | None = None
     priority: float = 0
     """Among waiting jobs of one width, the highest starts first."""
     batchable: bool = False
@@ -97,6 +96,13 @@ class JobFailed(LaunchError):
 
     def __str__(self) -> str:
         return f"{self.name} failed: {self.cause} (log: {self.log})"
+
+
+class Signalled(KeyboardInterrupt):
+    """The driver was told to stop by the signal `signum`."""
+
+    def __init__(self, signum: int) -> None:
+        self.signum = signum
 
 
 class JobStopped(LaunchError):

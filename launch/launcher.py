@@ -2,24 +2,26 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
+
+import parsl
+from parsl.dataflow.errors import PropagatedException
+from parsl.errors import NoDataFlowKernelError
 
 from launch import configs
 from launch.capacity import Capacity
-from launch.job import Event, Job, JobStopped, LaunchError, Result
+from launch.executor import JobExecutor
+from launch.job import Event, Job, LaunchError, Result, Signalled
 from launch.process.guardian import GRACE
 from launch.retries import RESOURCE, Attempts, RetryHandler
-from launch.signals import signals_as_interrupts
 from site_configs import Site
-
-if TYPE_CHECKING:
-    from parsl import Config, DataFlowKernel
 
 T = TypeVar("T")
 
@@ -27,13 +29,14 @@ _active: list["Launcher"] = []
 _attaching = threading.RLock()
 
 
-def _loaded() -> "DataFlowKernel | None":
-    import parsl
-    from parsl.errors import NoDataFlowKernelError
-
+def _loaded() -> parsl.DataFlowKernel | None:
     with suppress(NoDataFlowKernelError):
         return parsl.dfk()
     return None
+
+
+def _interrupt(signum: int, frame: object) -> None:
+    raise Signalled(signum)
 
 
 class Launcher:
@@ -49,37 +52,37 @@ class Launcher:
         self,
         site: Capacity | Site | str | os.PathLike[str],
         directory: str | os.PathLike[str],
-        config: "Config | None" = None,
+        config: parsl.Config | None = None,
         on_event: Callable[[Event], None] | None = None,
     ) -> None:
         self.capacity = site if isinstance(site, Capacity) else Capacity(site)
         self.directory = Path(directory).absolute()
-        self._config, self._on_event = config, on_event
-        self._unfinished: set[Future[Any]] = set()
-        self._refusal: LaunchError | None = LaunchError("use the Launcher in a `with` block")
+        self._config, self._on_event, self._unfinished = config, on_event, set[Future[Any]]()
 
     def __enter__(self) -> Self:
-        import parsl
-
-        site, kernel = self.capacity.site, _loaded()
+        site, kernel, before = self.capacity.site, _loaded(), multiprocessing.active_children()
         given = bool(self._config or site.parsl_config)
-        try:
-            with ExitStack() as exits:
-                exits.enter_context(signals_as_interrupts())
-                before = set(multiprocessing.active_children())
+        with ExitStack() as exits:
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+                # One that the user handles or ignores, as `nohup` does HUP, is left alone.
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    with suppress(ValueError):  # not the main thread
+                        exits.callback(signal.signal, number, signal.signal(number, _interrupt))
+            try:
                 if not kernel or site.monitoring or (given and kernel.config is not self._config):
-                    config = self._config or configs.site_config(
-                        self.capacity, self.directory / "parsl"
-                    )
+                    logs = self.directory / "parsl"
+                    config = self._config or configs.site_config(self.capacity, logs)
                     kernel = parsl.DataFlowKernel(config) if kernel else parsl.load(config)
                     exits.callback(kernel.cleanup)
                 self._attach(kernel, kernel.config.executors if given else None)
-                exits.callback(self._close)
-                # Those of Parsl's monitoring would outlive a driver that is killed.
-                self._executor.cleanup.adopt(set(multiprocessing.active_children()) - before)
-                self._exits = exits.pop_all()
-        except OSError as error:
-            raise LaunchError(f"cannot start a run in {self.directory}: {error}") from error
+            except OSError as error:
+                raise LaunchError(f"cannot start a run in {self.directory}: {error}") from error
+            # Parsl can pass a failure on only until it is cleaned up.
+            exits.callback(lambda: wait(self._unfinished.copy(), GRACE))
+            exits.callback(self._executor.shutdown)
+            # The processes of Parsl's monitoring would outlive a driver that is killed.
+            self._executor.cleanup.adopt(set(multiprocessing.active_children()) - set(before))
+            self._exits = exits.pop_all()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -88,9 +91,7 @@ class Launcher:
                 wait(self._unfinished.copy())
                 time.sleep(0.005)
 
-    def _attach(self, kernel: "DataFlowKernel", hosts: Sequence[Any] | None) -> None:
-        from launch.executor import JobExecutor
-
+    def _attach(self, kernel: parsl.DataFlowKernel, hosts: Sequence[Any] | None) -> None:
         config, self._kernel = kernel.config, kernel
         with _attaching:
             label = f"quenched-jobs-{len(kernel.executors)}"
@@ -100,43 +101,22 @@ class Launcher:
             kernel.add_executors([self._executor])
             if not isinstance(config.retry_handler, RetryHandler):
                 config.retry_handler = RetryHandler(config.retry_handler, config.retries)
-            self._refusal = None
-            _active.append(self)
-
-    def _close(self) -> None:
-        self._refusal = JobStopped("the run was stopped")
-        self._executor.shutdown()
-        wait(self._unfinished.copy(), GRACE)  # Parsl cannot fail a task once it is cleaned up
+            _active[:] = [*(old for old in _active if not old._executor.cleanup.stopping), self]
 
     def submit(self, job: Job, after: Sequence[Future[Any]] = ()) -> Future[Result]:
         """A task that runs the job once those `after` have succeeded, and retries it.
 
         Its future fails with JobFailed, JobStopped, another LaunchError or a DependencyError.
         """
-        from parsl import python_app
-
-        def attempt(*_: Any, run: Any, parsl_resource_specification: dict[str, Attempts]) -> Result:
-            return parsl_resource_specification[RESOURCE].attempt(run)
-
-        if self._refusal:
-            return _refused(self._refusal)
-        attempt.__name__ = job.name  # as which Parsl's logs and monitoring show it
-        app = python_app(attempt, self._kernel, executors=[self._executor.label])
         attempts = Attempts(job, self.capacity.site, self._executor.emit)
+        app = _named(job.name, lambda *_, run, **resources: attempts.attempt(run))
+        app = parsl.python_app(app, self._kernel, executors=[self._executor.label])
         return self._track(app(*after, parsl_resource_specification={RESOURCE: attempts}))
 
     def join(self, name: str, function: Callable[..., Future[T]], *needs: Any) -> Future[T]:
-        """A task that calls `function` in the driver with the values of the futures in `needs`,
-        and ends as the future which that returns."""
-        from parsl import join_app
-
-        def call(*values: Any) -> Future[T]:
-            return function(*values)
-
-        if self._refusal:
-            return _refused(self._refusal)
-        call.__name__ = name
-        return self._track(join_app(call, self._kernel)(*needs))
+        """A task that calls `function` with the values of `needs`, and ends as its future does."""
+        app = _named(name, lambda *values: function(*values))
+        return self._track(parsl.join_app(app, self._kernel)(*needs))
 
     def _track(self, future: Future[T]) -> Future[T]:
         self._unfinished.add(future)
@@ -144,8 +124,6 @@ class Launcher:
         return future
 
     def _forget(self, future: Future[Any]) -> None:
-        from parsl.dataflow.errors import PropagatedException
-
         # Parsl takes the repr of each error. With those of all dependencies among its arguments,
         # that would grow exponentially down a graph, and hang a long chain in a RecursionError.
         if isinstance(error := future.exception(), PropagatedException):
@@ -153,26 +131,21 @@ class Launcher:
         self._unfinished.discard(future)
 
 
-def _refused(error: LaunchError) -> Future[Any]:
-    future: Future[Any] = Future()
-    future.set_exception(error)
-    return future
+def _named(name: str, function: Any) -> Any:
+    function.__name__ = name  # as which Parsl's logs and monitoring show its task
+    return function
 
 
 def current() -> Launcher:
     """The Launcher that is open, or else one that lives as long as the Parsl that is loaded."""
-    from parsl import ThreadPoolExecutor
-
     with _attaching:
-        _active[:] = [launcher for launcher in _active if not launcher._executor.cleanup.stopping]
-        if not _active:
-            if not (kernel := _loaded()):
-                raise LaunchError(
-                    "Parsl is not loaded: call parsl.load(launch.parsl_config(SITE)) first"
-                )
-            capacity = configs.CAPACITIES.get(kernel.config)
-            # A thread pool would be shut down before our executor, and wait for its jobs to end.
-            hosts = [e for e in kernel.config.executors if not isinstance(e, ThreadPoolExecutor)]
-            launcher = Launcher(capacity or "local", Path(kernel.run_dir) / "quenched")
-            launcher._attach(kernel, None if capacity and not capacity.site.parsl_config else hosts)
-        return _active[-1]
+        if alive := [launcher for launcher in _active if not launcher._executor.cleanup.stopping]:
+            return alive[-1]
+        if not (kernel := _loaded()):
+            raise LaunchError("Parsl is not loaded: call parsl.load(launch.parsl_config(SITE))")
+        capacity = configs.CAPACITIES.get(kernel.config)
+        # A thread pool would be shut down before our executor, and wait for its jobs to end.
+        hosts = [e for e in kernel.config.executors if not isinstance(e, parsl.ThreadPoolExecutor)]
+        launcher = Launcher(capacity or "local", Path(kernel.run_dir) / "quenched")
+        launcher._attach(kernel, None if capacity and not capacity.site.parsl_config else hosts)
+        return launcher

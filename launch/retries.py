@@ -41,8 +41,7 @@ class Attempts:
         job = self.job
         if error.ending != "interrupted":
             self.failures += 1
-            retries = self.site.retries if job.retries is None else job.retries
-            if error.code in FINAL_CODES or self.failures > retries:
+            if error.code in FINAL_CODES or self.failures > self.site.retries:
                 return False
             self.emit(Event("retrying", job, error.cause))
             return True

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import site_configs
-from launch import QUENCHED, Capacity, Event, Job, JobFailed, Launcher
+from launch import QUENCHED, Capacity, Event, Job, JobFailed
+from launch.launcher import Launcher
 from site_configs import KINDS, Kind, Site
 
 _WALLTIME = 900.0

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -25,31 +26,44 @@ def memory_per_rank(comm: Comm) -> int:
     return comm.allreduce(memory.available(ranks_on_node(comm)), op=min)
 
 
-def group_size(method: Method, samples: int, ranks: int, budget: int, asked: int | None) -> int:
-    """The ranks per instance: the fewest that fit in `budget` bytes each, unless `asked` for.
+def ranks_per_instance(
+    method: Method, budgets: Mapping[int, float], walltime: float = math.inf, idle: int = 1
+) -> int:
+    """How many ranks share an instance, in a running job and in a campaign's plan alike.
 
-    Ranks that would otherwise stand idle join in on long instances.
+    `budgets` has the counts to choose from, each with the bytes that a rank then has. The fewest
+    ranks win whose memory holds an instance and which finish it in half the `walltime`. On a long
+    instance, up to `idle` ranks join in, as they would have nothing else to do.
     """
-    if asked is not None:
-        if not isinstance(asked, int) or asked < 1 or ranks % asked:
-            raise QuenchedError(
-                f"ranks per instance must divide the job's {ranks} ranks, and {asked!r} does not"
-            )
-        if asked > 1 and not method.distributed:
-            raise QuenchedError(f"{method.name} solves an instance on one rank, not {asked}")
-        sizes = [asked]
-    else:
-        widest = ranks if method.distributed else 1
-        sizes = [size for size in range(1, widest + 1) if ranks % size == 0]
-    fitting = [size for size in sizes if method.memory(size) <= budget]
+    sizes = sorted(size for size in budgets if size == 1 or method.distributed)
+    if not sizes:
+        raise QuenchedError(f"{method.name} solves an instance on one rank, not {min(budgets)}")
+    fitting = [size for size in sizes if method.memory(size) <= budgets[size]]
     if not fitting:
-        raise QuenchedError(_too_large(method, sizes[-1], budget))
-    if method.seconds() < _WORTH_SHARING_SECONDS:
-        return fitting[0]
-    return max(size for size in fitting if size == fitting[0] or ranks // size >= samples)
+        raise QuenchedError(_too_large(method, sizes[-1], budgets[sizes[-1]]))
+    seconds, most = method.seconds(), fitting[-1]
+    if not method.checkpoints:
+        if seconds / most > walltime:
+            raise QuenchedError(
+                f"one instance takes about {seconds / most:.0f} s on {most} rank{'s' * (most > 1)} "
+                f"and cannot be resumed, and the walltime leaves a job {walltime:.0f} s"
+            )
+        fitting = [size for size in fitting if seconds / size <= walltime / 2] or [most]
+    joining = [size for size in fitting if size <= idle and seconds >= _WORTH_SHARING_SECONDS]
+    return max(joining, default=fitting[0])
 
 
-def _too_large(method: Method, size: int, budget: int) -> str:
+def group_size(method: Method, samples: int, ranks: int, budget: int, asked: int | None) -> int:
+    """The ranks per instance of a job of `ranks` ranks, which have `budget` bytes each."""
+    if asked is not None and (not isinstance(asked, int) or asked < 1 or ranks % asked):
+        raise QuenchedError(
+            f"ranks per instance must divide the job's {ranks} ranks, and {asked!r} does not"
+        )
+    sizes = [asked] if asked else [size for size in range(1, ranks + 1) if ranks % size == 0]
+    return ranks_per_instance(method, dict.fromkeys(sizes, budget), idle=ranks // max(samples, 1))
+
+
+def _too_large(method: Method, size: int, budget: float) -> str:
     problem = (
         f"{method.name} at size {method.system.size} needs {memory.describe(method.memory(size))} "
         f"per rank with {size} per instance, and {memory.describe(budget)} is available"

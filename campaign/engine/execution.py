@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from campaign.display import Display
 from campaign.engine import plan
-from campaign.engine.runner import run_stages
 from campaign.results import Run
 from campaign.stages.base import Setting, Stage
 from campaign.store import reuse
 from campaign.store.directory import RunDirectory
-from launch import Launcher
 from site_configs.units import show_memory
 from solvers.runtime import mpi
 from solvers.runtime.errors import QuenchedError
@@ -53,7 +50,15 @@ def execute(
     to_make = [stage for stage in unfinished if not reuse.is_shelved(stage, directory)]
     plan.fit(to_make, setting)
 
-    with _only_driver(directory), closing(Display(directory, setting.capacity.cores())) as display:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(directory.manifest_path))
+        except Locked:
+            advice = "watch it with `quenched status`, or stop it first"
+            raise QuenchedError(
+                f"another driver is running in {directory.root}: {advice}"
+            ) from None
+        display = stack.enter_context(closing(Display(directory, setting.capacity.cores())))
         directory.save_manifest(manifest)
         # Again under the lock, as another driver may have ended since the checks.
         if _unfinished(chosen, directory, refresh=True):
@@ -78,22 +83,12 @@ def _unfinished(stages: list[Stage], directory: RunDirectory, refresh: bool = Fa
     return [stage for stage in stages if not reuse.is_finished(stage, directory, refresh)]
 
 
-@contextmanager
-def _only_driver(directory: RunDirectory) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(directory.manifest_path))
-        except Locked:
-            raise QuenchedError(
-                f"another driver is running in {directory.root}: "
-                "watch it with `quenched status`, or stop it first"
-            ) from None
-        yield
-
-
 def _run_stages(
     study: Campaign, chosen: list[Stage], setting: Setting, display: Display, config: Any
 ) -> None:
+    from campaign.engine.runner import run_stages
+    from launch.launcher import Launcher
+
     directory = setting.directory
     # Entering waits for the jobs of a killed driver to end, so files are safe to move after it.
     with Launcher(setting.capacity, directory.root / ".launch", config, display.event) as launcher:
@@ -104,18 +99,7 @@ def _run_stages(
         )
         display.say(setting.capacity.describe())
         display.begin(remaining, len(chosen))
-        drawn = any(stage.kind == "training" for stage in chosen)
-        run_stages(remaining, setting, launcher, display, _load_plotting if drawn else lambda: None)
-
-
-def _load_plotting() -> None:
-    """Half of a report's time is these imports, and cores are idle during the last job."""
-    for module in (
-        "campaign.report.document",
-        "matplotlib.figure",
-        "matplotlib.backends.backend_agg",
-    ):
-        importlib.import_module(module)
+        run_stages(remaining, setting, launcher, display)
 
 
 def _warn_of_disk(stages: list[Stage], directory: RunDirectory, display: Display) -> None:

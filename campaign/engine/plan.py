@@ -53,7 +53,7 @@ def fit(stages: Sequence[Stage], setting: Setting) -> dict[str, Phases]:
         try:
             phases[stage.name] = stage.phases(setting)
             for job in (job for phase in phases[stage.name] for job in phase):
-                setting.capacity.check(job)
+                setting.capacity.claim(job)
         except (QuenchedError, LaunchError) as error:
             site = setting.capacity.site.name
             refusals.append(f"stage {stage.name!r} cannot run on site {site}: {error}")

@@ -1,41 +1,35 @@
 """Handing a campaign's stages to Parsl, and keeping their records as it runs them."""
 
-from __future__ import annotations
-
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from parsl.dataflow.errors import DependencyError, PropagatedException
+
 from campaign.display import Display
 from campaign.engine.tasks import stage_task
 from campaign.stages.base import Setting, Stage
 from campaign.store import reuse
 from campaign.store.directory import Record
-from launch import Job, JobFailed, JobStopped, Launcher, LaunchError
+from launch import Job, JobFailed, JobStopped, LaunchError
+from launch.launcher import Launcher
 from solvers.runtime.errors import QuenchedError
 
 
 def run_stages(
-    stages: Sequence[Stage],
-    setting: Setting,
-    launcher: Launcher,
-    display: Display,
-    meanwhile: Callable[[], object],
+    stages: Sequence[Stage], setting: Setting, launcher: Launcher, display: Display
 ) -> None:
-    """Return when every stage has finished or failed, or needs one that failed.
-
-    `meanwhile` is called, perhaps repeatedly, while only the last stage is left.
-    """
+    """Return when every stage has finished or failed, or needs one that failed."""
     chains = _chain_costs(stages)
     futures: dict[Stage, Future[None]] = {}
     left, faults, over = set(stages), list[BaseException](), threading.Event()
 
-    def ended(run: _StageRun, future: Future[None]) -> None:
+    def ended(run: "_StageRun", future: Future[None]) -> None:
         try:
             run.note_failure(future)
         except Exception as fault:
@@ -52,8 +46,6 @@ def run_stages(
         futures[stage].add_done_callback(partial(ended, run))
     while left and not over.wait(0.2):
         display.refresh()
-        if len(left) == 1:
-            meanwhile()
     for fault in faults:
         raise KeyboardInterrupt if isinstance(fault, JobStopped) else fault
 
@@ -120,8 +112,6 @@ class _StageRun:
 
     def note_failure(self, future: Future[None]) -> None:
         """Raises what is no fault of this stage: a bug, or a site that is out of order."""
-        from parsl.dataflow.errors import DependencyError, PropagatedException
-
         error = future.exception()
         if error is None or isinstance(error, DependencyError):
             self._display.drop(self.stage)

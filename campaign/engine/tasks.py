@@ -1,12 +1,11 @@
 """A stage as tasks of Parsl's graph. Campaigns and `campaign.apps` both go this way."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from launch import Job, Launcher
+from launch import Job
+from launch.launcher import Launcher
 
 T = TypeVar("T")
 
@@ -32,8 +31,7 @@ def stage_task(
         return launcher.join(f"{name} (end)", conclude, *earlier)
 
     def submit(job: Job, after: Sequence[Future[Any]]) -> Future[Any]:
-        future = launcher.submit(job, after)
-        watch(job, future)
+        watch(job, future := launcher.submit(job, after))
         return future
 
     def conclude(*_: Any) -> Future[T]:

@@ -7,11 +7,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from campaign.text import duration_text
 from launch import Capacity
-from site_configs.units import show_memory
+from solvers import dealing
 from solvers.method import Method
-from solvers.runtime.errors import QuenchedError
 
 RANK_MEMORY = 300 * 2**20
 """What a solver's rank holds beside its working arrays: Python, numba, MPI and a batch of rows."""
@@ -41,7 +39,10 @@ def lay_out(
 ) -> Layout:
     """The layout for `rows` rows. Ranks that were asked for shrink to what the site has."""
     widest = capacity.widest("solver")
-    sharing = _ranks_per_instance(method, capacity, min(ranks_per_instance or 1, widest))
+    least = ranks_per_instance or 1
+    counts = {min(least << step, widest) for step in range(widest.bit_length() + 1)}
+    budgets = {count: _budget(capacity, count) for count in counts}
+    sharing = dealing.ranks_per_instance(method, budgets, capacity.seconds("solver"))
     seconds = method.seconds() / sharing
     if ranks is not None:
         groups = min(ranks, widest) // sharing
@@ -51,7 +52,7 @@ def lay_out(
     else:
         groups = 1
     groups = max(min(groups, rows), 1)
-    while groups > 1 and not _fits(method, capacity, sharing, groups):
+    while groups > 1 and method.memory(sharing) > _budget(capacity, sharing * groups):
         groups -= 1
     whole = rows * seconds / groups
     side_by_side = capacity.cores("solver") // (groups * sharing * capacity.threads("solver"))
@@ -80,29 +81,6 @@ def cut(rows: range, most: int) -> list[range]:
     return [range(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
-def _fits(method: Method, capacity: Capacity, sharing: int, groups: int = 1) -> bool:
-    ranks = sharing * groups
-    return ranks * (method.memory(sharing) + RANK_MEMORY) <= capacity.memory("solver", ranks)
-
-
-def _ranks_per_instance(method: Method, capacity: Capacity, least: int) -> int:
-    """The fewest ranks, from `least` on, whose memory and walltime hold one instance."""
-    most = capacity.widest("solver") if method.distributed else 1
-    counts = sorted({min(least << step, most) for step in range(most.bit_length() + 1)})
-    roomy = [count for count in counts if _fits(method, capacity, count)]
-    ranks = f"{most} ranks" if most > 1 else "one rank"
-    if not roomy:
-        has = show_memory(capacity.memory("solver", most))
-        raise QuenchedError(
-            f"one instance needs {show_memory(most * (method.memory(most) + RANK_MEMORY))} on "
-            f"{ranks}, and the site can give that job {has}"
-        )
-    limit = capacity.seconds("solver")
-    if method.checkpoints:
-        return roomy[0]
-    if method.seconds() / roomy[-1] > limit:
-        raise QuenchedError(
-            f"one instance takes about {duration_text(method.seconds() / roomy[-1])} on {ranks} "
-            f"and cannot be resumed, and the walltime leaves a job {duration_text(limit)}"
-        )
-    return next((count for count in roomy if method.seconds() / count <= limit / 2), roomy[-1])
+def _budget(capacity: Capacity, ranks: int) -> float:
+    """The bytes of working arrays that each rank of such a job can have."""
+    return max(capacity.memory("solver", ranks) / ranks - RANK_MEMORY, 0)

@@ -63,12 +63,12 @@ def _first_end(code: int, text: str) -> int:
     return 128 - code if code < 0 else code
 
 
-def explain(code: int, log: Path, offset: int, report: Path | None) -> tuple[Ending, str, int]:
+def explain(code: int, log: Path, offset: int, report: Path) -> tuple[Ending, str, int]:
     """The kind of failure, its cause in one line, and the code of the rank that failed first."""
     lines = tail(log, offset)
     text = "\n".join(lines)
     try:
-        code, words = json.loads(tail(report)[0] if report else "")
+        code, words = json.loads(tail(report)[0])
     except (IndexError, ValueError):
         code, words = _first_end(code, text), last_words(lines)
         if re.search(r"oom.kill|Out Of Memory", text):

@@ -18,17 +18,12 @@ from launch.process import guardian
 _PATIENCE = 120
 
 
-def _wait_for(lock: IO[bytes], directory: Path) -> None:
-    deadline = time.monotonic() + _PATIENCE
-    while True:
-        try:
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            if error.errno not in (errno.EAGAIN, errno.EACCES):
-                return None  # Lustre can be mounted without locks
-        if time.monotonic() > deadline:
-            raise LaunchError(f"another run still has jobs in {directory}")
-        time.sleep(0.1)
+def _held(lock: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return error.errno in (errno.EAGAIN, errno.EACCES)  # Lustre can be mounted without locks
+    return False
 
 
 class Cleanup:
@@ -42,13 +37,18 @@ class Cleanup:
     def __init__(self, directory: Path, clusters: Iterable[str], env: Mapping[str, str]) -> None:
         token = secrets.token_hex(6)
         self.directory, self.stopping = directory, False
-        self.owner = f"{token}/"
-        self.job_name = f"quenched-{token}"
-        self.run_file = directory / f"{token}.running"
+        self.owner, self.job_name = f"{token}/", f"quenched-{token}"
+        self.scratch = directory / f"{token}.running"
+        self.run_file = self.scratch / "running"
         """Steps stop when this file goes, which reaches any node and works on a full disk."""
         directory.mkdir(parents=True, exist_ok=True)
         with open(directory / "guardian.lock", "ab") as lock:
-            _wait_for(lock, directory)
+            deadline = time.monotonic() + _PATIENCE
+            while _held(lock):
+                if time.monotonic() > deadline:
+                    raise LaunchError(f"another run still has jobs in {directory}")
+                time.sleep(0.1)
+            self.scratch.mkdir()
             self.run_file.touch()
             arguments = ["watch", self.owner, str(self.run_file), self.job_name, *clusters]
             self._guardian = subprocess.Popen(

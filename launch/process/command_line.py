@@ -1,12 +1,14 @@
 """The command line and environment that put a job's ranks on given nodes."""
 
+import math
 import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from launch import machine
-from launch.job import Job
+from launch.job import QUENCHED, Job
+from launch.process.step import Step
 from launch.sizes import Claim
 from site_configs import Resources, Site
 
@@ -82,7 +84,7 @@ def _layout(claim: Claim, hosts: Sequence[str]) -> list[str]:
 def _srun(site: Site, job: Job, claim: Claim, hosts: Sequence[str]) -> list[str]:
     # Per node, as NCCL needs each rank to see the GPUs of its neighbours.
     gpus = f"gpu:{claim.shares[0].gpus}" if claim.shares[0].gpus else "none"
-    own = ["--exact", "--threads-per-core=1", f"--gres={gpus}"]
+    own = ["--exact", f"--cpus-per-task={claim.threads}", "--threads-per-core=1", f"--gres={gpus}"]
     return [
         "srun",
         f"--mpi={site.mpi}",
@@ -90,7 +92,6 @@ def _srun(site: Site, job: Job, claim: Claim, hosts: Sequence[str]) -> list[str]
         f"--ntasks={job.ranks}",
         *_layout(claim, hosts),
         *(["--overlap", "--cpu-bind=none"] if inside_step(site) else own),
-        *([] if inside_step(site) else [f"--cpus-per-task={claim.threads}"]),
         # Steps share the block's memory: a hard limit each would kill one that was underestimated.
         "--mem=0",
         "--kill-on-bad-exit=1",
@@ -108,15 +109,9 @@ def _mpiexec(site: Site, job: Job, claim: Claim, hosts: Sequence[str]) -> list[s
     return [program, "-n", str(job.ranks), *where, *site.launcher_options]
 
 
-def by_hand(job: Job) -> str:
-    """The command as a user would type it."""
-    ranks = [machine.find_mpiexec() or "mpiexec", "-n", job.ranks] if job.ranks > 1 else []
-    return shlex.join(map(str, [*ranks, *job.argv]))
-
-
-def command_line(
+def step_for(
     site: Site, job: Job, claim: Claim, hosts: Sequence[str], gpus: Sequence[int], set_up: bool
-) -> list[str]:
+) -> Step:
     """`gpus` count among those that the site sees. With `set_up`, its set-up lines have run."""
     argv = [str(word) for word in job.argv]
     if gpus and assigns_gpus(site):
@@ -128,10 +123,22 @@ def command_line(
     if not set_up and (lines := setup_script(site.resources(job.kind))):
         script = "\n".join(['step=("$@"); set --', *lines, 'exec "${step[@]}"'])
         argv = ["bash", "-c", script, "setup", *argv]
-    return argv
+    ranks = [machine.find_mpiexec() or "mpiexec", "-n", job.ranks] if job.ranks > 1 else []
+    return Step(
+        argv,
+        shown=shlex.join(map(str, [*ranks, *job.argv])),
+        env=_environment(site, job, claim),
+        unset=unwanted_variables(site),
+        cwd=Path(job.cwd or ".").absolute(),
+        log=Path(job.log).absolute(),
+        progress=Path(job.progress).absolute() if job.progress else None,
+        stall=job.stall or (site.stall if job.progress else math.inf),
+        reports=tuple(job.argv[: len(QUENCHED)]) == QUENCHED,
+        interval=0.2 if site.scheduler == "local" else 1.0,  # go easy on a shared file system
+    )
 
 
-def environment(site: Site, job: Job, claim: Claim) -> dict[str, str]:
+def _environment(site: Site, job: Job, claim: Claim) -> dict[str, str]:
     """What a step adds to the environment."""
     variables = dict.fromkeys(_THREADS, str(claim.threads)) | {"PYTHONUNBUFFERED": "1"}
     if site.launcher == "mpiexec":

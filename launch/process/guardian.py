@@ -10,6 +10,7 @@ This file is also run as a script, so it imports nothing of quenched:
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -88,8 +89,8 @@ def watch(owner: str, run_file: str, job_name: str = "", *clusters: str) -> None
         os.remove(run_file)
     left = [cluster for cluster in clusters if _cancel(job_name, cluster)]
     sweep(owner)
-    if not orderly:
-        left = list(clusters)  # an sbatch that was under way may only now be accepted
+    shutil.rmtree(os.path.dirname(run_file), ignore_errors=True)
+    left = left if orderly else list(clusters)  # an sbatch under way may only now be accepted
     deadline = time.monotonic() + 60
     while left and time.monotonic() < deadline:
         time.sleep(0.5)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from launch.job import QUENCHED, Job
+from launch.scheduling.packing import Task
 
 _SHORT = {"solver": 4.0, "training": 20.0}
 """Seconds up to which a job gains much from sharing a process."""
@@ -21,20 +22,21 @@ def suits(job: Job) -> bool:
     return job.batchable and job.ranks == 1 and job.seconds <= _SHORT[job.kind]
 
 
-def grouped(jobs: Sequence[Job], cores: int, walltime: float) -> list[list[Job]]:
+def grouped(tasks: Sequence[Task], cores: int, walltime: float) -> list[list[Task]]:
     """Batches of about equal length, enough of them to keep the cores busy."""
-    total = sum(job.seconds for job in jobs)
+    total = sum(task.job.seconds for task in tasks)
     rounds = math.ceil(total / min(_LONGEST_BATCH, walltime / 2) / cores)
-    count = min(len(jobs), cores * max(rounds, 1))
-    ordered = sorted(jobs, key=lambda job: -job.seconds)
+    count = min(len(tasks), cores * max(rounds, 1))
+    ordered = sorted(tasks, key=lambda task: -task.job.seconds)
     return [ordered[first::count] for first in range(count)]
 
 
-def batch_job(jobs: Sequence[Job], plan: Path) -> Job:
-    """Write the plan of a batch, and return the job that carries it out."""
-    plan.parent.mkdir(parents=True, exist_ok=True)
-    commands = [[job.name, str(job.log), str(job.cwd), job.argv] for job in jobs]
-    plan.write_text(json.dumps(commands))
+def write_plan(jobs: Sequence[Job], plan: Path) -> None:
+    plan.write_text(json.dumps([[job.name, str(job.log), str(job.cwd), job.argv] for job in jobs]))
+
+
+def job(jobs: Sequence[Job], plan: Path) -> Job:
+    """The job that carries out a plan."""
     return replace(
         jobs[0],
         name=f"batch/{plan.stem}",
@@ -42,7 +44,6 @@ def batch_job(jobs: Sequence[Job], plan: Path) -> Job:
         log=plan.with_suffix(".log"),
         progress=plan.with_suffix(".progress"),
         seconds=sum(job.seconds for job in jobs),
-        memory=max(job.memory for job in jobs),
         priority=max(job.priority for job in jobs),
     )
 

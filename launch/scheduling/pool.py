@@ -1,147 +1,208 @@
-"""The blocks of one shape with the tasks that wait for them: placing, scaling out and in."""
+"""Blocks, which are nodes that are ours for a time, and the pool that puts jobs into them."""
 
 import copy
 import itertools
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from launch.job import QUENCHED, Event, JobStopped, LaunchError
-from launch.process import command_line
+from launch.job import Event, Job, JobStopped, LaunchError
 from launch.process.cleanup import Cleanup
+from launch.process.command_line import step_for
+from launch.process.guardian import GRACE
 from launch.process.step import Outcome, Step
-from launch.scheduling.blocks import Block
-from launch.scheduling.waiting import Occupancy, Queue, Task
-from launch.sizes import BlockShape
-from site_configs import Site
+from launch.scheduling import batches
+from launch.scheduling.packing import Occupancy, Queue, Start, Task
+from launch.sizes import BlockShape, Claim, Hardware
+from site_configs import KINDS, Kind, Site
 
+_GATHERING = 0.1  # seconds for which short jobs wait for another to share a process with
 _numbers = itertools.count()
 
 
+class Block:
+    """Its pool watches `occupancy`, which is set while it takes steps, and `ended`.
+
+    That says why none of its steps runs any more. After a LaunchError, no later block would work.
+    """
+
+    submitted = False
+    """Whether it is a SLURM job of its own, which runs the set-up lines and can be replaced."""
+
+    def __init__(self, run: Callable[[Step, Kind], Outcome], slurm_job: str | None = None) -> None:
+        self.run, self.slurm_job = run, slurm_job
+        self.occupancy: Occupancy | None = None
+        self.ended: Exception | None = None
+        self.opened, self.closing, self.busy_at = False, False, time.monotonic()
+
+    def open(self, nodes: Sequence[tuple[str, Hardware]], seconds: float) -> None:
+        now, (hosts, sizes), self.opened = time.monotonic(), zip(*nodes, strict=True), True
+        free = dict(enumerate(sizes))
+        self.occupancy = Occupancy(hosts, free, now, now + seconds, last=not self.submitted)
+
+    def close(self) -> None:
+        """Begin to give the nodes back."""
+        advice = "run the same command in a new one to go on"
+        self.ended = LaunchError(f"the allocation's time is up: {advice}")
+
+    def join(self) -> None:
+        """Wait, for a bounded time, until a closed block is gone."""
+        deadline = time.monotonic() + GRACE + 5
+        while self.occupancy and self.occupancy.running and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
 class Pool:
-    """`changed` is called, from any thread, when the next `advance` has something to do."""
+    """The blocks of one shape. Its own thread acts when `changed` is set, and twice a second."""
 
     def __init__(
         self,
         site: Site,
         shape: BlockShape,
         cleanup: Cleanup,
-        new_block: Callable[[BlockShape], Block],
-        changed: Callable[[], None],
+        new_block: Callable[["Pool"], Block],
         emit: Callable[[Event], None],
     ) -> None:
-        self._site, self._shape, self._cleanup = site, shape, cleanup
-        self._new_block, self._changed, self._emit = new_block, changed, emit
-        self._lock, self._queue = threading.Lock(), Queue()
-        self.blocks: list[Block] = []
-        self._closing: set[Block] = set()
-        self._busy_at: dict[Block, float] = {}
+        self.site, self.shape, self.cleanup = site, shape, cleanup
+        self._new_block, self._emit = new_block, emit
+        self._lock, self.changed, self._queue = threading.RLock(), threading.Event(), Queue()
+        self._blocks: list[Block] = []
+        self._short: list[Task] = []
         self._error: LaunchError | None = None
-        self._false_starts, self._most_blocks = 0, shape.resources.max_blocks
+        self._gathered, self._false_starts, self._most_blocks = 0.0, 0, shape.resources.max_blocks
+        threading.Thread(target=self._serve, daemon=True).start()
 
-    def add(self, task: Task) -> None:
+    def add(self, job: Job, claim: Claim, start: Start, may_share: bool = False) -> None:
+        task = Task(job, claim, sum(share.width(self.shape.node) for share in claim.shares), start)
         with self._lock:
-            self._queue.add(task)
-        self._changed()
+            if may_share and batches.suits(job):
+                self._short.append(task)
+                self._gathered = time.monotonic()
+            else:
+                self._queue.add(task)
+        self.changed.set()
+        if self.cleanup.stopping:
+            start(partial(_fail, JobStopped("the run was stopped")))
 
-    def advance(self) -> None:
-        """Start what fits, and ask for blocks or give them back."""
-        now = time.monotonic()
+    def notice(self, text: str) -> None:
+        self._emit(Event("notice", None, text))
+        self.changed.set()
+
+    def close(self) -> list[Block]:
+        """Give all blocks back, and return them to be waited for."""
         with self._lock:
-            for block in [block for block in self.blocks if block.ended]:
-                self._forget(block)
-            refused = self._queue.drain() if self._error else []
-            usable = (
-                (block.occupancy, block) for block in self.blocks if block not in self._closing
-            )
-            blocks = {occupancy: block for occupancy, block in usable if occupancy}
-            started = self._queue.schedule(list(blocks), now)
-            for task, occupancy in started:
-                task.gpus = occupancy.free_gpus(task, self._shape.node.gpus)
-            self._give_back(now)
-            self._scale_out()
-        for task, occupancy in started:
-            run = partial(self._run, task, blocks[occupancy], occupancy)
+            for block in self._blocks:
+                block.close()
+            return self._blocks
+
+    def _serve(self) -> None:
+        while not self.cleanup.stopping:
+            with self._lock:
+                self.changed.clear()
+                try:
+                    self._advance(time.monotonic())
+                except Exception as error:
+                    self._error = LaunchError(f"cannot start jobs: {error}")
+                refused = self._queue.drain() if self._error else []
+            for task in refused:
+                task.start(partial(_fail, self._error))
+            self.changed.wait(_GATHERING if self._short else 0.5)
+
+    def _advance(self, now: float) -> None:
+        """Start what fits, give back blocks that are of no use, and ask for more."""
+        if self._short and now - self._gathered > _GATHERING:
+            self._form_batches()
+        for block in [block for block in self._blocks if block.ended]:
+            self._forget(block)
+        live = [block for block in self._blocks if not block.closing]
+        usable = {place: block for block in live if (place := block.occupancy)}
+        for task, place in self._queue.schedule(list(usable), now):
+            task.gpus = place.free_gpus(task, self.shape.node.gpus)
+            run = partial(self._run, task, usable[place], place)
             threading.Thread(target=task.start, args=[run], daemon=True).start()
-        for task in refused:
-            task.start(self._refuse)
-
-    def _refuse(self) -> Outcome:
-        raise copy.copy(self._error or LaunchError())
+        busy = [block for place, block in usable.items() if place.running]
+        for block in live:
+            if block in busy or self._queue or not block.submitted:
+                block.busy_at = now
+            too_late = self._queue and block in usable.values() and block not in busy
+            if too_late or now - block.busy_at > self.site.idle_time:
+                block.closing = True
+                block.close()
+        wanted = math.ceil(self._queue.cores / self.shape.cores) - sum(not b.opened for b in live)
+        for _ in range(min(wanted, self._most_blocks - len(self._blocks))):
+            if not (self._error or self.cleanup.stopping):
+                self._blocks.append(self._new_block(self))
+                self.changed.set()
 
     def _forget(self, block: Block) -> None:
-        self.blocks.remove(block)
+        self._blocks.remove(block)
         error = block.ended if isinstance(block.ended, LaunchError) else None
         if block.opened:
             self._false_starts = 0
-        elif not error and block not in self._closing:
+        elif not (error or block.closing):
             self._false_starts += 1
-            self._emit(Event("notice", None, f"a block did not start: {block.ended}"))
-            if self._false_starts > self._site.restarts:
-                count = self._false_starts
+            self.notice(f"a block did not start: {block.ended}")
+            if (count := self._false_starts) > self.site.restarts:
                 error = LaunchError(f"{count} blocks in a row did not start: {block.ended}")
-        if error and self.blocks:
+        if error and self._blocks:
             # Such as a limit on the user's jobs: the blocks that we have can do the work.
-            self._most_blocks = len(self.blocks)
-            if any(other.slurm_job for other in self.blocks):
-                self._emit(Event("notice", None, f"going on with fewer blocks: {error}"))
+            self._most_blocks = len(self._blocks)
+            if any(other.slurm_job for other in self._blocks):
+                self.notice(f"going on with fewer blocks: {error}")
         elif error:
             self._error = error
 
-    def _scale_out(self) -> None:
-        awaited = sum(not block.opened for block in set(self.blocks) - self._closing)
-        wanted = math.ceil(self._queue.cores / self._shape.cores) - awaited
-        for _ in range(min(wanted, self._most_blocks - len(self.blocks))):
-            self.blocks.append(self._new_block(self._shape))
-            self._changed()
-
-    def _give_back(self, now: float) -> None:
-        """Close the blocks that have idled for long, or have too little time for any task."""
-        for block in set(self.blocks) - self._closing:
-            occupancy = block.occupancy
-            running = bool(occupancy and occupancy.running)
-            if running or self._queue or (occupancy and occupancy.last):
-                self._busy_at[block] = now
-            idle = now - self._busy_at.setdefault(block, now) > self._site.idle_time
-            if idle or (occupancy and self._queue and not running):
-                self._closing.add(block)
-                block.close()
-
-    def _run(self, task: Task, block: Block, occupancy: Occupancy) -> Outcome:
-        hosts = tuple(occupancy.hosts[node] for node in occupancy.running[task].shares)
+    def _run(self, task: Task, block: Block, place: Occupancy) -> Outcome:
+        hosts = tuple(place.hosts[node] for node in place.running[task].shares)
+        owner = f"{self.cleanup.owner}{block.slurm_job or 'here'}/{next(_numbers)}/"
         try:
             for job in task.members or [task.job]:
                 self._emit(Event("started", job, ",".join(filter(None, hosts))))
-            step = self._step(task, block, hosts, occupancy.closes - time.monotonic())
+            step = step_for(self.site, task.job, task.claim, hosts, task.gpus, block.submitted)
+            step.owner, step.run_file = owner, self.cleanup.run_file
+            step.seconds, step.margin = place.closes - time.monotonic(), self.shape.margin
             outcome = block.run(step, task.job.kind)
         finally:
             with self._lock:
-                occupancy.release(task)
-            self._changed()
-        if outcome.ending != "done" and self._cleanup.stopping:
+                place.release(task)
+            self.changed.set()
+        if outcome.ending != "done" and self.cleanup.stopping:
             raise JobStopped(f"{task.job.name} was stopped before it finished")
         return replace(outcome, nodes=hosts)
 
-    def _step(self, task: Task, block: Block, hosts: tuple[str, ...], seconds: float) -> Step:
-        site, job, run_file, number = self._site, task.job, self._cleanup.run_file, next(_numbers)
-        ours = tuple(job.argv[: len(QUENCHED)]) == QUENCHED
-        return Step(
-            argv=command_line.command_line(site, job, task.claim, hosts, task.gpus, block.set_up),
-            shown=command_line.by_hand(job),
-            env=command_line.environment(site, job, task.claim),
-            unset=command_line.unwanted_variables(site),
-            cwd=Path(job.cwd or ".").absolute(),
-            log=Path(job.log).absolute(),
-            progress=Path(job.progress).absolute() if job.progress else None,
-            report=run_file.with_suffix(f".{number}.failure") if ours else None,
-            owner=f"{self._cleanup.owner}{block.slurm_job or 'here'}/{number}/",
-            run_file=run_file,
-            stall=job.stall or (site.stall if job.progress else math.inf),
-            seconds=seconds,
-            margin=self._shape.margin,
-            interval=1.0 if block.slurm_job else 0.2,  # go easy on a shared file system
-        )
+    def _form_batches(self) -> None:
+        short, self._short = self._short, []
+        for kind in KINDS:
+            tasks = [task for task in short if task.job.kind == kind]
+            cores = self.shape.cores * self.shape.resources.max_blocks
+            slots = max(cores // self.site.resources(kind).threads_per_rank, 1)
+            for group in batches.grouped(tasks, slots, self.shape.seconds):
+                task = max(group, key=lambda task: task.job.memory)
+                if len(group) > 1:
+                    jobs = [member.job for member in group]
+                    plan = self.cleanup.scratch / f"{next(_numbers)}.json"
+                    start = partial(self._run_batch, plan, group)
+                    task = replace(task, job=batches.job(jobs, plan), start=start, members=jobs)
+                self._queue.add(task)
+
+    def _run_batch(self, plan: Path, group: list[Task], run: Callable[[], Outcome]) -> None:
+        outcome = Outcome("failed")
+        with suppress(LaunchError, OSError):  # each job then meets the same error by itself
+            batches.write_plan([task.job for task in group], plan)
+            outcome = run()
+        seconds = batches.receipt(plan)
+        again = bool(seconds) and outcome.ending == "interrupted"
+        for task in group:
+            if task.job.name in seconds:
+                task.start(partial(Outcome, "done", "", 0, seconds[task.job.name], outcome.nodes))
+            else:
+                self.add(task.job, task.claim, task.start, may_share=again)
+
+
+def _fail(error: LaunchError | None) -> Outcome:
+    raise copy.copy(error or LaunchError())  # or each task would lengthen one traceback

@@ -50,14 +50,13 @@ def allocated_nodes() -> dict[str, Hardware]:
             "this site runs inside a SLURM job, and SLURM_JOB_NODELIST is not set: "
             "start quenched from sbatch or salloc, or use --site slurm to have it submit jobs"
         )
+    job_id = os.environ["SLURM_JOB_ID"]
     listed = commands.show("Node", None, os.environ["SLURM_JOB_NODELIST"])
     nodes, held = {node["NodeName"]: node for node in listed}, {}
-    details = commands.run("scontrol", "--details", "show", "job", os.environ["SLURM_JOB_ID"])
+    details = commands.run("scontrol", "--details", "show", "job", job_id)
     # For the first job of an array, its siblings follow.
-    own = re.search(rf"(?ms)^JobId={os.environ['SLURM_JOB_ID']} .*?(?=^JobId=|\Z)", details)
-    shares = re.findall(
-        r" Nodes=(\S+) CPU_IDs=(\S+) Mem=(\d+) GRES\w*=(\S*)", own[0] if own else ""
-    )
+    own = "".join(re.findall(rf"(?ms)^JobId={job_id} .*?(?=^JobId=|\Z)", details))
+    shares = re.findall(r" Nodes=(\S+) CPU_IDs=(\S+) Mem=(\d+) GRES\w*=(\S*)", own)
     for names, cpus, megabytes, gres in shares:
         spans = re.findall(r"(\d+)(?:-(\d+))?", cpus)
         threads = sum(int(last or first) - int(first) + 1 for first, last in spans)
@@ -68,22 +67,26 @@ def allocated_nodes() -> dict[str, Hardware]:
             memory = int(megabytes) * MEGABYTE if int(megabytes) > _UNSIZED else 0
             held[name] = Hardware(cores, memory or node.memory * cores // node.cores, gpus)
     if not held:
-        raise LaunchError(f"SLURM job {os.environ['SLURM_JOB_ID']} holds no nodes: has it ended?")
+        raise LaunchError(f"SLURM job {job_id} holds no nodes: has it ended?")
     return held
 
 
-def never_starts(job: commands.JobInfo, shape: BlockShape, cluster: str | None) -> bool:
-    """Whether a job that sbatch has accepted would wait for ever.
+def check_wait(job_id: str, job: commands.JobInfo, shape: BlockShape, cluster: str | None) -> None:
+    """Refuse to wait for a job that sbatch has accepted and SLURM would never start.
 
     With several partitions, the reason is that of just one, so their limits are compared.
     """
     names = job.partitions.split(",")
-    if job.reason not in ("PartitionTimeLimit", "PartitionNodeLimit"):
-        return len(names) == 1 and bool(_FORBIDDEN.fullmatch(job.reason))
-    for row in commands.show("Partition", cluster):
-        most = min(int(row[key]) for key in ("MaxNodes", "TotalNodes") if row[key].isdigit())
-        in_time = shape.resources.walltime <= commands.parse_time(row["MaxTime"])
-        sized = int(row["MinNodes"]) <= len(shape.nodes) <= most
-        if row["PartitionName"] in names and in_time and sized:
-            return False
-    return True
+    if job.reason in ("PartitionTimeLimit", "PartitionNodeLimit"):
+        for row in commands.show("Partition", cluster):
+            most = min(int(row[key]) for key in ("MaxNodes", "TotalNodes") if row[key].isdigit())
+            in_time = shape.resources.walltime <= commands.parse_time(row["MaxTime"])
+            sized = int(row["MinNodes"]) <= len(shape.nodes) <= most
+            if row["PartitionName"] in names and in_time and sized:
+                return
+    elif len(names) > 1 or not _FORBIDDEN.fullmatch(job.reason):
+        return
+    raise LaunchError(
+        f"SLURM would never start job {job_id} ({job.reason}): check the site's partition, "
+        "account, qos, walltime, and nodes and their size"
+    )

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import psutil
 from parsl import HighThroughputExecutor
+from parsl.addresses import address_by_interface
 from parsl.jobs.states import JobState, JobStatus
 from parsl.providers.base import ExecutionProvider
 
@@ -42,8 +42,8 @@ class BatchProvider(ExecutionProvider):
         self.parallelism, self.script_dir = 1, None
         self.cores_per_node, self.mem_per_node = shape.node.cores, None
         self.resources = {}
-        self.clusters: dict[str, str | None] = {}
-        """The cluster that took each job, if sbatch named one."""
+        """The cluster of each job."""
+        self._ended: dict[str, commands.JobInfo] = {}
         self._site, self._shape, self._owner = site, shape, owner
 
     @property
@@ -60,7 +60,7 @@ class BatchProvider(ExecutionProvider):
 
     def submit(self, command: str, tasks_per_node: int, job_name: str = "quenched") -> str:
         script = self.log.with_name("block.sh")
-        script.write_text(batch_script(self._shape.resources, self._shape.node), encoding="utf-8")
+        script.write_text(batch_script(self._shape), encoding="utf-8")
         # Parsl's run directory stands unquoted in the command.
         folder = str(script.parents[1])
         _, *worker = shlex.split(command.replace(folder, shlex.quote(folder)))
@@ -77,57 +77,41 @@ class BatchProvider(ExecutionProvider):
             raise LaunchError(f"SLURM refused the job: {error} (script: {script})") from None
         if not (accepted := _ACCEPTED.search(answer)):
             raise LaunchError(f"sbatch named no job: {' '.join(answer.split())} (script: {script})")
-        # sbatch names the cluster even where it is the only one, and cannot be asked for by name.
-        self.clusters[accepted[1]] = self._shape.resources.cluster and accepted[2]
+        self.resources[accepted[1]] = self._shape.resources.cluster and accepted[2]
         return accepted[1]
 
     def info(self, job_id: str) -> commands.JobInfo:
-        if job_id not in self.resources or not self.resources[job_id].gone:
-            self.resources[job_id] = commands.job_info(job_id, self.clusters[job_id])
-        return self.resources[job_id]
+        return commands.job_info(job_id, self.resources[job_id])
 
     def status(self, job_ids: Sequence[Any]) -> list[JobStatus]:
-        def state(job: commands.JobInfo) -> JobState:
-            if job.gone:
-                return JobState.FAILED if job.state == "FAILED" else JobState.COMPLETED
-            return JobState.RUNNING if job.has_nodes else JobState.PENDING
-
-        return [JobStatus(state(self.info(job)), stdout_path=str(self.log)) for job in job_ids]
+        jobs = {job: self._ended.get(job) or self.info(job) for job in job_ids}
+        self._ended |= {job: info for job, info in jobs.items() if info.gone}
+        states = {"PENDING": JobState.PENDING, "FAILED": JobState.FAILED}
+        usual = {True: JobState.COMPLETED, False: JobState.RUNNING}
+        return [JobStatus(states.get(job.state, usual[job.gone])) for job in jobs.values()]
 
     def cancel(self, job_ids: Sequence[Any]) -> list[bool]:
         for job_id in job_ids:
-            commands.run("scancel", job_id, cluster=self.clusters[job_id])
+            commands.run("scancel", job_id, cluster=self.resources[job_id])
         return [True] * len(job_ids)
 
 
 def driver_address(site: Site) -> str:
     """Where the nodes reach the driver. Left to itself, Parsl would ask a public web service."""
-    if site.interface:
-        addresses = {
-            name: entry.address
-            for name, entries in psutil.net_if_addrs().items()
-            for entry in entries
-            if entry.family == socket.AF_INET
-        }
-        if site.interface not in addresses:
-            raise LaunchError(
-                f"this machine has no network interface {site.interface!r}: "
-                f"set interface in site {site.name} to one of {', '.join(addresses)}"
-            )
-        return addresses[site.interface]
-    name = site.address or socket.gethostname()
+    name = site.interface or site.address or socket.gethostname()
     try:
-        address = socket.gethostbyname(name)
+        address = address_by_interface(name) if site.interface else socket.gethostbyname(name)
         with socket.create_server((address, 0)):
             return address
     except OSError as error:
-        raise LaunchError(
-            f"cannot listen at {name} ({error.strerror}): set interface in site {site.name}"
-        ) from None
+        known = ", ".join(name for _, name in socket.if_nameindex())
+        problem = f"no network interface {name!r}" if site.interface else f"no address {name}"
+        fix = f"set interface in site {site.name} to one of {known}"
+        raise LaunchError(f"this machine has {problem}: {fix}") from error
 
 
 def block_executor(
-    site: Site, provider: BatchProvider, label: str, owner: str, **options: Any
+    site: Site, provider: BatchProvider, label: str, owner: str, workers: int, drain: int = 0
 ) -> HighThroughputExecutor:
     """Parsl's workers in the provider's blocks, with an interchange that belongs to `owner`."""
     # Without SPT_NOENV, the interchange overwrites its environment with its process title.
@@ -142,5 +126,6 @@ def block_executor(
         heartbeat_period=5,
         heartbeat_threshold=120,
         poll_period=100,
-        **options,
+        max_workers_per_node=workers,
+        drain_period=drain or None,
     )

@@ -5,17 +5,16 @@ import sys
 
 from launch.process import guardian
 from launch.process.command_line import setup_script
-from launch.sizes import Hardware
-from site_configs import Resources
+from launch.sizes import BlockShape
 from site_configs.units import MEGABYTE, show_duration
 
 # Parsl's command names a script on PATH, where this installation need not be.
 _WORKER_POOL = "parsl.executors.high_throughput.process_worker_pool"
 
 
-def batch_script(resources: Resources, node: Hardware) -> str:
+def batch_script(shape: BlockShape) -> str:
     """The same for every block: paths and ports come as arguments, which no shell expands."""
-    per_cpu = resources.memory_per_cpu
+    resources, node, per_cpu = shape.resources, shape.node, shape.resources.memory_per_cpu
     memory = f"{(per_cpu or node.memory) // MEGABYTE}M" if resources.request_memory else None
     options = {
         "clusters": resources.cluster,

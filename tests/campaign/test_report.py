@@ -8,6 +8,7 @@ import shutil
 import statistics
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -162,7 +163,8 @@ def test_a_faulty_section_costs_only_itself(run, tmp_path):
 @given(st.lists(st.floats(1, 20), min_size=1, max_size=200), st.integers(1, 8))
 def test_batches_hold_each_job_once_and_leave_no_core_idle(seconds, cores):
     jobs = [Job(str(n), ["true"], Path("log"), seconds=time) for n, time in enumerate(seconds)]
-    groups = batches.grouped(jobs, cores, walltime=120)
+    tasks = [SimpleNamespace(job=job) for job in jobs]
+    groups = [[task.job for task in group] for group in batches.grouped(tasks, cores, walltime=120)]
     assert sorted(int(job.name) for group in groups for job in group) == list(range(len(jobs)))
     assert len(groups) >= min(cores, len(jobs))
     assert all(sum(job.seconds for job in group) <= 120 for group in groups)

@@ -79,7 +79,7 @@ def test_an_instance_too_large_for_a_node_spans_several(tmp_path):
 
 
 def test_what_can_never_fit_is_refused_with_the_cause(tmp_path, cluster):
-    with pytest.raises(QuenchedError, match=r"'rows' cannot run .* one instance needs .* GiB"):
+    with pytest.raises(QuenchedError, match=r"'rows' cannot run .* needs .* GB per rank"):
         jobs_of(cluster, Ising.setup(3, 38), samples=1, method="ed")
     brief = site(
         tmp_path, **{**CLUSTER, "walltime": "1m", "cores_per_node": 1, "nodes_per_block": 1}

@@ -31,7 +31,7 @@ def test_limits_of_a_cluster(gpu_cluster):
     assert gpu_cluster.memory("solver", 1) == 480 * GB
     assert gpu_cluster.memory("solver", 2) == 960 * GB
     for ranks in (1, 3, 224):
-        gpu_cluster.check(job(ranks=ranks, memory=gpu_cluster.memory("solver", ranks)))
+        gpu_cluster.claim(job(ranks=ranks, memory=gpu_cluster.memory("solver", ranks)))
 
 
 def test_a_job_takes_the_fewest_nodes_that_hold_it(gpu_cluster):
@@ -53,7 +53,7 @@ def test_a_job_takes_the_fewest_nodes_that_hold_it(gpu_cluster):
 )
 def test_a_job_that_can_never_fit_is_refused_with_the_reason(gpu_cluster, fields, message):
     with pytest.raises(LaunchError, match=f"big .*{message}"):
-        gpu_cluster.check(job(**fields))
+        gpu_cluster.claim(job(**fields))
 
 
 def test_each_pool_has_its_batch_script(gpu_cluster):
@@ -76,7 +76,7 @@ def test_without_mpi_a_task_has_one_rank(monkeypatch):
     capacity = Capacity("local")
     assert (capacity.mpi, capacity.widest("solver"), capacity.widest("training")) == (False, 1, 1)
     with pytest.raises(LaunchError, match=r"no mpiexec: .*make setup"):
-        capacity.check(job(ranks=2))
+        capacity.claim(job(ranks=2))
 
 
 @pytest.mark.parametrize(

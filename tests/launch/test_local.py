@@ -164,7 +164,6 @@ def test_an_exception_in_the_driver_checkpoints_and_stops_all_jobs(tmp_path, idl
         futures = [launcher.submit(idlers.gated(name, ranks=2)) for name in "ab"]
         idlers.await_starts(2)
         raise ZeroDivisionError
-    futures.append(launcher.submit(idlers.job("late")))
     assert all(isinstance(future.exception(), JobStopped) for future in futures)
     assert len(idlers.entries("checkpoint")) == len(idlers.entries("start")) == 2
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL

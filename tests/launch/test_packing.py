@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from launch import Job
-from launch.scheduling.waiting import Occupancy, Queue, Task
+from launch.scheduling.packing import Occupancy, Queue, Task
 from launch.sizes import Claim, Hardware
 
 NODE = Hardware(cores=4, memory=100, gpus=2)
