@@ -13,7 +13,7 @@ dependencies:
   - slepc4py
   # Product
   - pytorch-cpu=2.14.1
-  - parsl
+  - parsl>=2026.4.20,<=2026.11.30
   - numba
   - numpy
   - scipy
@@ -41,6 +41,7 @@ dependencies:
   - pytest-xdist
   - hypothesis
   - mpmath
+  - sqlalchemy=2.0
   - networkx
   - ruff
   - mypy

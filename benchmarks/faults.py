@@ -26,6 +26,7 @@ import psutil
 
 from benchmarks.timing import BIN, print_table
 from tests.support import cluster
+from tests.support.commands import SHARED_MACHINE
 from tests.support.launching import loopback_site, processes_of, write_site
 
 CAMPAIGN = """
@@ -94,7 +95,7 @@ class Round:
                 words, name = process.cmdline(), process.name()
                 if name.startswith("python") and {"solve", "merge"} & set(words):
                     found += [process] * (kind == "rank")
-                elif name in ("srun", "mpiexec") or any(
+                elif name in ("srun", "mpiexec", "prterun") or any(
                     mark in " ".join(words) for mark in ("parsl", "multiprocessing", "hydra")
                 ):
                     found += [process] * (kind == "worker")
@@ -191,6 +192,7 @@ def main():
     options = parser.parse_args()
     # Started in the background, we would pass an ignored Ctrl-C on to the driver.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ.update(SHARED_MACHINE)
     home = Path(tempfile.mkdtemp(prefix="quenched-faults-"))
     script = home / "faults.py"
     script.write_text(CAMPAIGN)

@@ -31,7 +31,6 @@ from site_configs import Kind
 class JobExecutor(ParslExecutor):
     """Calls a task's function once its job has a place, with `run=`, which runs the job there."""
 
-    label: str
     capacity: Capacity
     directory: Path
     others: Sequence[ParslExecutor]
@@ -39,6 +38,7 @@ class JobExecutor(ParslExecutor):
     hosts: Sequence[ParslExecutor] | None
     """If given, their workers start the jobs, and no block is submitted."""
     on_event: Callable[[Event], None] | None
+    label: str
 
     def __post_init__(self) -> None:
         super().__init__()

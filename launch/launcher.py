@@ -96,7 +96,7 @@ class Launcher:
         with _attaching:
             label = f"quenched-jobs-{len(kernel.executors)}"
             self._executor = JobExecutor(
-                label, self.capacity, self.directory, config.executors, hosts, self._on_event
+                self.capacity, self.directory, config.executors, hosts, self._on_event, label
             )
             kernel.add_executors([self._executor])
             if not isinstance(config.retry_handler, RetryHandler):
@@ -133,6 +133,7 @@ class Launcher:
 
 def _named(name: str, function: Any) -> Any:
     function.__name__ = name  # as which Parsl's logs and monitoring show its task
+    setattr(function, RESOURCE, True)
     return function
 
 

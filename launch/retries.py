@@ -11,7 +11,8 @@ from launch.process.step import Outcome
 from site_configs import Site
 
 RESOURCE = "quenched_job"
-"""The key under which a task's `parsl_resource_specification` holds its `Attempts`."""
+"""The key under which a task's `parsl_resource_specification` holds its `Attempts`, and the
+attribute that marks the functions of our tasks."""
 
 
 @dataclass(eq=False)
@@ -61,15 +62,15 @@ class Attempts:
 
 @dataclass
 class RetryHandler:
-    """A Config's `retry_handler`. Other tasks than jobs keep the handler that they had."""
+    """A Config's `retry_handler`. The tasks of others keep the handler that they had."""
 
     others: Callable[[Exception, Any], float] | None
     budget: int
 
     def __call__(self, error: Exception, task: Any) -> float:
         """The cost of a failure. A job's limits are its site's, so it pays nothing or all."""
-        attempts = task["resource_specification"].get(RESOURCE)
-        if attempts is None:
+        if not hasattr(task["func"], RESOURCE):
             return self.others(error, task) if self.others else 1
-        again = isinstance(error, JobFailed) and attempts.allow_another(error)
+        attempts = task["resource_specification"].get(RESOURCE)
+        again = attempts and isinstance(error, JobFailed) and attempts.allow_another(error)
         return 0 if again else self.budget + 1

@@ -77,12 +77,14 @@ def check_wait(job_id: str, job: commands.JobInfo, shape: BlockShape, cluster: s
     With several partitions, the reason is that of just one, so their limits are compared.
     """
     names = job.partitions.split(",")
-    if job.reason in ("PartitionTimeLimit", "PartitionNodeLimit"):
+    if job.reason in ("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig"):
+        nodes = commands.show("Node", cluster)  # also those that are out of service for now
+        large = [node for node in nodes if _hardware(node).cores >= shape.node.cores]
         for row in commands.show("Partition", cluster):
-            most = min(int(row[key]) for key in ("MaxNodes", "TotalNodes") if row[key].isdigit())
+            name, limit = row["PartitionName"], float(row["MaxNodes"].replace("UNLIMITED", "inf"))
+            most = min(limit, sum(name in node.get("Partitions", "").split(",") for node in large))
             in_time = shape.resources.walltime <= commands.parse_time(row["MaxTime"])
-            sized = int(row["MinNodes"]) <= len(shape.nodes) <= most
-            if row["PartitionName"] in names and in_time and sized:
+            if name in names and in_time and int(row["MinNodes"]) <= len(shape.nodes) <= most:
                 return
     elif len(names) > 1 or not _FORBIDDEN.fullmatch(job.reason):
         return

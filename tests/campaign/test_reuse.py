@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -204,3 +205,15 @@ def test_a_later_format_is_refused(out):
     for action in (Run, lambda place: diamond().run(out=place)):
         with pytest.raises(QuenchedError, match="run format 2"):
             action(out)
+
+
+def test_an_output_that_nfs_remembers_as_missing_is_found(tmp_path, monkeypatch):
+    """A client as nfs(5) describes it: a file stays missing until its folder has been opened."""
+    opened, exists, scandir = set(), Path.exists, os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: opened.add(str(path)) or scandir(path))
+    monkeypatch.setattr(
+        Path, "exists", lambda p: exists(p) and (p.name != "out.txt" or str(p.parent) in opened)
+    )
+    study = Campaign("nfs")
+    step(study, "short", "echo done")
+    assert study.run(out=tmp_path).stages["short"]["state"] == "finished"

@@ -75,7 +75,7 @@ def test_an_instance_too_large_for_a_node_spans_several(tmp_path):
         if choose(ring, "ed").memory() > 64 * 2**30
     )
     phases, capacity = jobs_of(cluster, system, samples=1, method="ed")
-    assert len(capacity.claim(phases[0][0]).rooms) > 1
+    assert len(capacity.claim(phases[0][0]).shares) > 1
 
 
 def test_what_can_never_fit_is_refused_with_the_cause(tmp_path, cluster):

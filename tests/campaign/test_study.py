@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from campaign import Campaign
+from campaign import Campaign, scripts
 from solvers import Fermions, Ising, QuenchedError, Speckle
 
 RING = Ising.setup(1, sites=8)
@@ -123,3 +123,16 @@ def test_mistakes_are_refused_as_the_stage_is_added(message):
     data = study.dataset("data", RING, 100, seed=4)
     with pytest.raises(QuenchedError, match=message):
         MISTAKES[message](study, data, study.train("model", on=data))
+
+
+def test_a_campaign_can_fix_its_scale(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["another-program", "--scale", "paper"])
+    assert Campaign("a", scale="smoke").by_scale(smoke=1, workstation=2, paper=3) == 1
+    assert Campaign("a").scale == "paper"
+    with pytest.raises(QuenchedError, match="did you mean 'smoke'"):
+        Campaign("a", scale="smok")
+    script = tmp_path / "fixed.py"
+    script.write_text("from campaign import Campaign\nstudy = Campaign('a', scale='smoke')")
+    assert scripts.load(str(script)).scale == scripts.load(str(script), "smoke").scale == "smoke"
+    with pytest.raises(QuenchedError, match="--scale paper contradicts"):
+        scripts.load(str(script), "paper")

@@ -9,7 +9,8 @@ import pytest
 from launch import Capacity, Job, LaunchError, machine
 from launch.slurm import commands
 from launch.slurm.provider import driver_address
-from site_configs import load
+from site_configs import SiteError, load
+from solvers.runtime import cgroups
 from tests.support.launching import ROOT, write_site
 
 GB = 2**30
@@ -103,3 +104,40 @@ def test_slurms_notations():
 def test_planning_does_not_import_parsl():
     code = "import sys, launch; launch.Capacity().describe(); sys.exit('parsl' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+V1 = {"memory/job/memory.limit_in_bytes": 2**30, "cpu,cpuacct/job/cpu.cfs_quota_us": 50_000}
+V1 |= {f"cpu,cpuacct/{group}cpu.cfs_period_us": 100_000 for group in ("", "job/")}
+V1 |= {"cpu,cpuacct/cpu.cfs_quota_us": -1}
+V2 = {"job/memory.max": 2**30, "job/step/memory.max": "max", "job/cpu.max": "50000 100000"}
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [("4:memory:/job/step\n3:cpu,cpuacct:/job\n", V1), ("0::/job/step\n", V2)],
+)
+def test_a_containers_limits_size_the_local_site(tmp_path, monkeypatch, membership, files):
+    for name, content in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(str(content))
+    monkeypatch.setattr(cgroups, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
+    assert (Capacity("local").cores(), Capacity("local").memory()) == (1, int(0.9 * GB))
+
+
+def test_a_step_has_equally_many_gpus_on_each_node(tmp_path):
+    sizes = 'cores_per_node = 4\nmemory_per_node = "4G"\ngpus_per_node = 2\nnodes_per_block = 2'
+    claim = Capacity(write_site(tmp_path, f'scheduler = "slurm"\n{sizes}')).claim(
+        job(ranks=3, kind="training")
+    )
+    assert [(share.cores, share.gpus) for share in claim.shares] == [(2, 2), (1, 2)]
+
+
+def test_slurms_variables_fill_only_what_the_site_leaves_open(monkeypatch):
+    monkeypatch.setenv("SBATCH_ACCOUNT", "other")
+    monkeypatch.setenv("SBATCH_RESERVATION", "school")
+    script = Capacity("example-gpu-cluster").batch_scripts()["solver"]
+    assert "--account=my-project\n" in script and "--reservation=school\n" in script
+    monkeypatch.setenv("SBATCH_RESERVATION", "school\ntouch x")
+    with pytest.raises(SiteError, match=r"SBATCH_.*reservation"):
+        Capacity("example-gpu-cluster")

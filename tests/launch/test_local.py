@@ -222,3 +222,55 @@ def test_jobs_run_on_the_workers_of_a_parsl_that_the_user_has_loaded(tmp_path, m
     assert job.log.read_text().splitlines()[-1] == "0"
     with pytest.raises(LaunchError, match="Parsl is not loaded"):
         launch.current()
+
+
+HUNG_HOROVOD = """
+import time, horovod.torch as hvd, torch
+hvd.init()
+time.sleep(600) if hvd.rank() else hvd.allreduce(torch.ones(1))
+"""
+
+
+def test_warnings_of_a_hung_rank_are_no_progress(tmp_path):
+    warn = ["sh", "-c", "while sleep 0.1; do echo One or more tensors were submitted; done"]
+    with Launcher(local_site(tmp_path, 'stall = "1s"\nretries = 0'), tmp_path) as launcher:
+        future = launcher.submit(
+            Job("hung", warn, tmp_path / "log", progress=tmp_path / "progress")
+        )
+    assert future.exception().ending == "stalled"
+
+
+@pytest.mark.slow
+def test_a_hung_horovod_program_of_the_users_is_a_stall(tmp_path):
+    often = {"HOROVOD_STALL_CHECK_TIME_SECONDS": "1"}
+    job = Job(
+        "hung", [sys.executable, "-c", HUNG_HOROVOD], tmp_path / "log", 2, env=often, stall=25
+    )
+    with Launcher(local_site(tmp_path, "retries = 0"), tmp_path) as launcher:
+        assert launcher.submit(job).exception(timeout=200).ending == "stalled"
+
+
+def test_a_command_of_ours_reports_its_failure_whatever_the_log_says(tmp_path):
+    noisy = local_site(tmp_path, """setup = "echo 'error: oom-kill, said the login script'" """)
+    job = Job("job", [*launch.QUENCHED, "inspect", tmp_path / "absent.h5"], tmp_path / "log")
+    with Launcher(noisy, tmp_path) as launcher:
+        error = launcher.submit(job).exception()
+    assert (error.ending, error.code) == ("failed", 2)
+    assert "absent.h5" in error.cause
+
+
+def test_jobs_side_by_side_are_not_pinned_to_the_first_core(tmp_path):
+    argv = [sys.executable, "-c", "import os; print(end=f'{sorted(os.sched_getaffinity(0))}\\n')"]
+    with Launcher(local_site(tmp_path), tmp_path) as launcher:
+        launcher.submit(Job("job", argv, tmp_path / "log", ranks=2)).result()
+    assert (tmp_path / "log").read_text().splitlines()[-2:] == [
+        str(sorted(os.sched_getaffinity(0)))
+    ] * 2
+
+
+def test_ranks_have_more_than_a_second_to_checkpoint(tmp_path, idlers):
+    with pytest.raises(ZeroDivisionError), Launcher(local_site(tmp_path), tmp_path) as launcher:
+        launcher.submit(idlers.gated("slow", "--saving", 3, ranks=2))
+        idlers.await_starts(2)
+        raise ZeroDivisionError
+    assert len(idlers.entries("checkpoint")) == 2

@@ -79,3 +79,16 @@ def test_a_block_that_cannot_work_fails_its_jobs_with_the_reason(
         with pytest.raises(LaunchError, match=message):
             future.result()
     assert not idlers.entries()
+
+
+def test_a_killed_interchange_costs_only_its_block(tmp_path, idlers):
+    with Launcher(loopback_site(tmp_path, retries=0), tmp_path) as launcher:
+        future = launcher.submit(idlers.gated("job"))
+        idlers.await_starts(1)
+        (interchange,) = [
+            p for p in psutil.Process().children() if "interchange" in str(p.cmdline())
+        ]
+        interchange.kill()
+        idlers.await_starts(2)
+        idlers.open_gate()
+    assert future.result().attempts == 2

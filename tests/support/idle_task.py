@@ -19,6 +19,7 @@ parser.add_argument("record", type=Path)
 parser.add_argument("--seconds", type=float, default=0)
 parser.add_argument("--until", type=Path, help="run until this file exists")
 parser.add_argument("--exits", type=int, nargs="*", default=[], help="of the first attempts")
+parser.add_argument("--saving", type=float, default=0.3, help="seconds that a checkpoint takes")
 parser.add_argument("--deaf", action="store_true", help="ignore requests to stop")
 parser.add_argument("--beat", action="store_true", help="report progress")
 options = parser.parse_args()
@@ -56,7 +57,7 @@ while time.monotonic() - started < options.seconds or (
     options.until and not options.until.exists()
 ):
     if stops:
-        time.sleep(0.3)
+        time.sleep(options.saving)
         note("checkpoint")
         sys.exit(75)
     if time.monotonic() - started > 600:
