@@ -1,7 +1,7 @@
 BIN := $(CURDIR)/.conda/bin
 PYTEST := "$(BIN)/python" -m pytest -n 2 --dist loadgroup
 
-.PHONY: setup demo test test-slow check check-wheel
+.PHONY: setup demo test test-slow check check-wheel check-parsl
 
 # `make setup MPI=openmpi` builds on Open MPI, and the other targets then keep to it.
 setup:
@@ -24,3 +24,6 @@ check: setup
 
 check-wheel: setup
 	scripts/check-wheel.sh
+
+check-parsl: setup
+	scripts/check-parsl.sh

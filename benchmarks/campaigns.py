@@ -3,6 +3,8 @@
 `overhead` runs one campaign on the site local, and then the commands in its logs by hand. Every
 stage takes all the cores or needs all the others, so no order by hand could be faster. The
 campaign's time includes its report, which the commands by hand do not make.
+
+With `--against CHECKOUT`, the reruns and first runs alternate with those of another version.
 """
 
 from __future__ import annotations
@@ -12,6 +14,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -106,17 +109,50 @@ def size(folder: Path) -> Iterator[list[object]]:
         yield [f"{name}: 2,000 stages against 200", large, small, f"{large / small:.1f}x"]
 
 
+def against(folder: Path, checkout: Path) -> Iterator[list[object]]:
+    """The best of three, in wall time and in the CPU time of the driver with its jobs."""
+
+    def run(tree: Path, study: Path, out: str) -> tuple[float, float]:
+        module = "quenched" if (tree / "quenched").exists() else "campaign.cli"
+        argv = [sys.executable, "-P", "-m", module, "run", str(study), "--out", str(folder / out)]
+        before = os.times()
+        subprocess.run(
+            argv, env=os.environ | {"PYTHONPATH": str(tree)}, check=True, capture_output=True
+        )
+        after = os.times()
+        return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+
+    def compare(name: str, study: Path, fresh: bool) -> Iterator[list[object]]:
+        trees = Path(__file__).resolve().parents[1], checkout.resolve()
+        times = [
+            run(tree, study, f"{turn}-{side}" if fresh else "finished")
+            for turn in range(3)
+            for side, tree in enumerate(trees)
+        ]
+        for index, kind in enumerate(("wall", "CPU")):
+            ours, theirs = (min(pair[index] for pair in times[side::2]) for side in (0, 1))
+            yield [f"{name}, {kind} time", ours, theirs, f"{ours / theirs:.2f}x"]
+
+    yield from compare("first run of 2,000 empty stages", script(folder, CHAINS, stages=2000), True)
+    run(checkout.resolve(), study := script(folder, PAPER_SHAPED, stages=200), "finished")
+    yield from compare("rerun of 200 finished stages", study, False)
+
+
 def main() -> None:
     parts = {"overhead": overhead, "rerun": rerun, "size": size}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts), default=list(parts))
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    options = parser.parse_args()
+    if options.against:
+        parts["against"], options.parts = lambda at: against(at, options.against), ["against"]
 
     def rows(names: list[str]) -> Iterator[list[object]]:
         for name in names:
             with tempfile.TemporaryDirectory() as folder:
                 yield from parts[name](Path(folder))
 
-    print_table(["", "seconds", "against", "ratio"], rows(parser.parse_args().parts))
+    print_table(["", "seconds", "against", "ratio"], rows(options.parts))
 
 
 if __name__ == "__main__":

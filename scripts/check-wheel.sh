@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs quenched with plain pip in a clean virtual environment outside the checkout, and runs
-# the quickstart there. usage: check-wheel.sh [REQUIREMENT]   (default: a wheel built from here)
+# the quickstart there: on the test cluster where that can be started, with the newest Parsl that
+# is allowed. usage: check-wheel.sh [REQUIREMENT]   (default: a wheel built from here)
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -22,6 +23,14 @@ if [ -z "$requirement" ]; then
 fi
 # A torch other than environment.yml's, so that two releases are exercised.
 venv/bin/pip install -q --no-compile torch==2.13.0 "$requirement"
-venv/bin/quenched run quickstart --out run
+site=local
+if [ "$EUID" = 0 ] && PATH=$PATH:/usr/sbin command -v slurmctld >/dev/null; then
+  cluster=$("$root/scripts/slurm-loopback.sh" start)
+  eval "$cluster"
+  trap '"$root/scripts/slurm-loopback.sh" stop; rm -rf "$work"' EXIT
+  site=slurm-loopback
+fi
+venv/bin/quenched run quickstart --site "$site" --out run
 test -s run/report.html
-echo "The plain install ran the quickstart and wrote its report."
+parsl=$(venv/bin/python -c 'import parsl; print(parsl.__version__)')
+echo "The plain install, with Parsl $parsl, ran the quickstart on $site and wrote its report."

@@ -73,3 +73,22 @@ def test_a_model_predicts_as_it_did_within_the_exact_bounds(run):
         (now,) = evaluate(run / "models" / "model.safetensors", data.path, points=4)
         expected = np.clip(then["points"]["predicted"], *energy_bounds(data.system, data.inputs()))
     assert now["points"]["predicted"] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_run_that_was_killed_halfway_finishes(tmp_path):
+    """It has a finished, a partial and a failed stage, a checkpoint, and stages not yet begun."""
+    with tarfile.open(STORED / "unfinished.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    out = tmp_path / "run"
+    with h5py.File(out / "work/larger/0-100.h5") as shard:
+        done = np.flatnonzero(shard["status"][:].view(np.uint8))
+        energies = shard["labels/energy"][:]
+    finished = (out / "datasets/rings.h5").stat().st_mtime_ns
+    (out / "go").touch()
+    run = runpy.run_path(str(STORED / "unfinished.py"))["study"].run(out=out)
+    assert run.status["counts"] == {"finished": 6} and not (out / "earlier").exists()
+    assert run.path("rings").stat().st_mtime_ns == finished
+    with Dataset(run.path("larger")) as larger:
+        assert 0 < len(done) < larger.samples
+        np.testing.assert_array_equal(larger.label("energy")[done], energies[done])
+    assert run.results()[0]["r2"] > 0.9
