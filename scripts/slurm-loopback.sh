@@ -64,7 +64,7 @@ SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 GresTypes=gpu
-SchedulerParameters=sched_interval=1,bf_interval=1,batch_sched_delay=0
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
 KillWait=30
 MessageTimeout=30
 ReturnToService=2
@@ -80,7 +80,7 @@ CONF
 
 link_wrappers() {
     local kind command
-    for kind in mem-per-cpu chatty clusters invalid-account; do
+    for kind in mem-per-cpu chatty clusters InvalidAccount PartitionTimeLimit; do
         mkdir -p "$root/wrappers/$kind"
         for command in sbatch squeue scancel scontrol; do
             ln -s "$(realpath "$(dirname "$0")")/slurm-wrapper.sh" "$root/wrappers/$kind/$command"

@@ -5,7 +5,8 @@
 #   mem-per-cpu       sbatch refuses --mem, and demands --mem-per-cpu
 #   chatty            every command adds lines of its own to the output
 #   clusters          the jobs are on the cluster "far", which only --clusters=far reaches
-#   invalid-account   squeue blames the account for every wait, as 23.11 does without accounting
+#   InvalidAccount    squeue gives this reason for every wait, as 23.11 does without accounting
+#   PartitionTimeLimit    or this one, as it does by turns if one of several partitions is too short
 kind=$(basename "$(dirname "$0")") command=$(basename "$0")
 PATH=${PATH#"$(dirname "$0")":}
 request=$*
@@ -42,8 +43,8 @@ clusters/*)
     echo "$answer"
     exit
     ;;
-invalid-account/squeue)
-    squeue "$@" | sed -E '/PENDING/s/[^|]*$/InvalidAccount/'
+InvalidAccount/squeue | PartitionTimeLimit/squeue)
+    squeue "$@" | sed -E "/PENDING/s/[^|]*\$/$kind/"
     exit
     ;;
 esac

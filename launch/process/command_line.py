@@ -32,6 +32,11 @@ _MPIEXEC = {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "SLURM_OVERLAP": "1",
 }
+# Narrows the GPUs that a rank's node shows it to the fields $0, or else takes the numbers $1.
+_PICK_GPUS = (
+    'gpus=${CUDA_VISIBLE_DEVICES:+$(echo "$CUDA_VISIBLE_DEVICES" | cut -d, -f"$0")}; '
+    'export CUDA_VISIBLE_DEVICES="${gpus:-$1}"; shift; exec "$@"'
+)
 _FIRST_SPECIAL_STEP = 0xFFFFFFF0  # from here on: the batch script, salloc's shell and their like
 
 
@@ -115,10 +120,8 @@ def step_for(
     """`gpus` count among those that the site sees. With `set_up`, its set-up lines have run."""
     argv = [str(word) for word in job.argv]
     if gpus and assigns_gpus(site):
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        listed = site.scheduler != "slurm" and all(visible) and max(gpus) < len(visible)
-        names = ",".join(visible[gpu] if listed else str(gpu) for gpu in gpus)
-        argv = ["/bin/sh", "-c", 'export CUDA_VISIBLE_DEVICES="$0"; exec "$@"', names, *argv]
+        fields, numbers = (",".join(str(gpu + first) for gpu in gpus) for first in (1, 0))
+        argv = ["/bin/sh", "-c", _PICK_GPUS, fields, numbers, *argv]
     argv = [*(_srun if site.launcher == "srun" else _mpiexec)(site, job, claim, hosts), *argv]
     if not set_up and (lines := setup_script(site.resources(job.kind))):
         script = "\n".join(['step=("$@"); set --', *lines, 'exec "${step[@]}"'])

@@ -1,6 +1,7 @@
 """What clusters do to jobs, and what users do to drivers."""
 
 import os
+import re
 import signal
 
 import psutil
@@ -86,7 +87,9 @@ def test_a_killed_interchange_costs_only_its_block(tmp_path, idlers):
         future = launcher.submit(idlers.gated("job"))
         idlers.await_starts(1)
         (interchange,) = [
-            p for p in psutil.Process().children() if "interchange" in str(p.cmdline())
+            p
+            for p in psutil.Process().children()
+            if re.search("parsl.*interchange", str(p.cmdline()))
         ]
         interchange.kill()
         idlers.await_starts(2)

@@ -22,13 +22,8 @@ MEGABYTE = 2**20
 
 @pytest.fixture
 def wrap(slurm_conf, monkeypatch):
-    def put_in_front(*kinds):
-        for kind in kinds:
-            monkeypatch.setenv(
-                "PATH", str(Path(slurm_conf).with_name("wrappers") / kind), prepend=":"
-            )
-
-    return put_in_front
+    wrappers = Path(slurm_conf).with_name("wrappers")
+    return lambda kind: monkeypatch.setenv("PATH", str(wrappers / kind), prepend=":")
 
 
 def allocate(request, *argv, cwd=None):
@@ -142,23 +137,27 @@ def test_jobs_on_another_cluster_are_found_and_cancelled(tmp_path, idlers, monke
 
 
 @pytest.mark.parametrize(
-    ("changes", "wrappers", "drain"),
-    [({"partition": "main,short"}, [], False), ({}, ["invalid-account"], True)],
+    ("partition", "reason", "imitated"),
+    [
+        ("main", "InvalidAccount", True),
+        ("main,short", "PartitionTimeLimit", True),
+        # SLURM itself gives this reason only after its first backfill, half a minute on.
+        pytest.param("main,short", "PartitionTimeLimit", False, marks=pytest.mark.slow),
+    ],
 )
 def test_a_wait_that_will_end_does_not_end_the_run(
-    tmp_path, idlers, wrap, changes, wrappers, drain
+    tmp_path, idlers, wrap, partition, reason, imitated
 ):
-    if drain:
+    if imitated:
         slurm("scontrol", "update", "NodeName=n2", "State=DRAIN", "Reason=test")
         free = ("scontrol", "update", "NodeName=n2", "State=RESUME")
+        wrap(reason)
     else:
         hog = ("--parsable", "-N2", "--exclusive", "--output=/dev/null", "--wrap=sleep 300")
         free = ("scancel", slurm("sbatch", *hog))
-    wrap(*wrappers)
-    events = []
-    with Launcher(loopback_site(tmp_path, **changes), tmp_path, on_event=events.append) as launcher:
+    events, site = [], loopback_site(tmp_path, partition=partition)
+    with Launcher(site, tmp_path, on_event=events.append) as launcher:
         future = launcher.submit(idlers.job("patient"))
-        reason = "InvalidAccount" if drain else "PartitionTimeLimit"
         try:
             eventually(lambda: future.done() or any(reason in event.detail for event in events))
         finally:
