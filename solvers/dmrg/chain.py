@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from solvers.dmrg import window as windows
 from solvers.dmrg.blocks import (
@@ -27,6 +28,9 @@ _STEPS = 3
 
 _LONG_STEPS, _RESTARTS = 40, 6
 """The same where a window is solved to a given residual, and how often that is repeated."""
+
+_MOST_DENSE = 800
+"""Up to this size of a window, LAPACK is quicker than those repeats."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class Sweep:
     energies: np.ndarray
     discarded_weight: float
     bond_dimension: int
+    residual: float
+    """The largest that a window was left with, if it was to be solved to one; else zero."""
 
 
 class Chain:
@@ -94,9 +100,7 @@ class Chain:
         """Find the lowest states of the window at the chain's end, where it is tiny."""
         window, _ = self._window(0.0)
         self.layout = window.layout
-        units = np.eye(window.layout.starts[-1])
-        energies, vectors = np.linalg.eigh(_images(window, windows.tiles(window), units))
-        self.energies, self.states = energies[:count], np.ascontiguousarray(vectors.T[:count])
+        self.energies, self.states = _lowest(window, windows.tiles(window), count)
 
     def sweep(self, effort: Effort) -> Sweep:
         """Optimise every window on the way to the other end."""
@@ -104,11 +108,17 @@ class Chain:
         states, energy = self.states[: len(effort.shares)], float(self.energies[0])
         window, shift = self._window(energy)
         discarded, largest = 1e-3 * effort.cutoff, 1  # never zero, though two sites lose nothing
+        residual = effort.residual
         mixing = 2 * effort.cutoff**0.5  # early sweeps must find states, late ones only keep them
         single = self.mpo.terms.strongest <= _STRONGEST_FOR_SINGLE
         for site, step in enumerate(self.mpo.steps[near][:-1]):
-            if site:
-                energy += _optimise(window, step, states, effort, single)
+            for index in range(len(states)):
+                orthonormalise(states, index)
+            if site and effort.residual:
+                drop, left = _solve(window, states, effort.residual)
+                energy, residual = energy + drop, max(residual, left)
+            elif site:
+                energy += _improve(window, step, states, effort, single)
             layout = window.layout
             density = density_matrix(states, effort.shares, layout, window.left, step, mixing)
             basis, _, lost = truncate(density, layout.rows, effort.cutoff, effort.most_states)
@@ -120,7 +130,7 @@ class Chain:
             states = windows.advance(states, layout, basis, self.bases[far].pop(), window.layout)
         self.end = far
         self.follow(len(effort.shares))
-        return Sweep(self.energies, discarded, largest)
+        return Sweep(self.energies, discarded, largest, residual)
 
 
 def _images(window: Window, table: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -130,24 +140,35 @@ def _images(window: Window, table: np.ndarray, states: np.ndarray) -> np.ndarray
     return images
 
 
-def _optimise(
-    window: Window, step: Step, states: np.ndarray, effort: Effort, single: bool
-) -> float:
+def _lowest(window: Window, table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest levels of a small window, and their states as rows."""
+    matrix = _images(window, table, np.eye(window.layout.starts[-1]))
+    energies, vectors = eigh(matrix, subset_by_index=(0, min(count, len(matrix)) - 1))
+    return energies, np.ascontiguousarray(vectors.T)
+
+
+def _solve(window: Window, states: np.ndarray, residual: float) -> tuple[float, float]:
+    """Turn `states` into the lowest, in place. Returns the lowest energy, and the residual left."""
+    table = windows.tiles(window)
+    diagonal = windows.diagonal(window, table)
+    for _ in range(_RESTARTS):
+        images = _images(window, table, states)
+        energy, square = improve(window, table, states, images, diagonal, residual**2, _LONG_STEPS)
+        if square <= residual**2:
+            break
+        if len(diagonal) <= _MOST_DENSE:
+            energies, states[:] = _lowest(window, table, len(states))
+            return energies[0], 0.0
+    return energy, square**0.5
+
+
+def _improve(window: Window, step: Step, states: np.ndarray, effort: Effort, single: bool) -> float:
     """Improve `states` in place, and return the lowest energy."""
-    for index in range(len(states)):
-        orthonormalise(states, index)
     damping = 0.0
     if effort.temperature:
         window, damping = _heated(window, step, states, effort)
     table = windows.tiles(window)
     diagonal = windows.diagonal(window, table)
-    if effort.residual:
-        for _ in range(_RESTARTS):
-            images, goal = _images(window, table, states), effort.residual**2
-            energy, done = improve(window, table, states, images, diagonal, goal, _LONG_STEPS)
-            if done:
-                break
-        return energy
     working = windows.in_single_precision(window) if single else window
     if single and effort.rough:
         images = _images(working, table, states.astype(np.float32))

@@ -59,14 +59,14 @@ def improve(
     diagonal: np.ndarray,
     goal: float,
     steps: int,
-) -> tuple[float, bool]:
+) -> tuple[float, float]:
     """Move the orthonormal rows of `states` towards the lowest eigenvectors, in at most `steps`.
 
     `images` holds H states, and sets the precision of the work. The ground energy must be near
     zero: the ground state's image is then its small residual, which single precision holds to
     seven digits, and so does the correction that is added to the double-precision state. A state
-    is left alone once its squared residual is below `goal`. Returns the lowest energy, and whether
-    all states met the goal.
+    is left alone once its squared residual is below `goal`. Returns the lowest energy, and the
+    largest squared residual before the last step.
     """
     count, size = states.shape
     most = min(count * (steps + 1), size)
@@ -79,7 +79,7 @@ def improve(
         for i in range(size):
             vectors[k, i], products[k, i] = states[k, i], images[k, i]
     projected, ritz, energies = np.empty((most, most)), np.empty(most * most), np.empty(most)
-    known, used = 0, count
+    known, used, worst = 0, count, 0.0
     for step in range(steps + 1):
         for i in range(known, used):
             for j in range(i + 1):
@@ -89,14 +89,19 @@ def improve(
             for j in range(known):
                 ritz[i * known + j] = projected[i, j]
         eigh(ritz, known, energies)
-        for k in range(count if step < steps else 0):
+        if step == steps:
+            break
+        worst = 0.0
+        for k in range(count):
             residual = vectors[used]
             for i in range(size):
                 residual[i] = 0
             for j in range(known):
                 _add(ritz[k * known + j], products[j], residual)
                 _add(-energies[k] * ritz[k * known + j], vectors[j], residual)
-            if used < most and _dot(residual, residual) > goal:
+            square = _dot(residual, residual)
+            worst = max(worst, square)
+            if used < most and square > goal:
                 for i in range(size):
                     residual[i] *= weights[i]
                 if orthonormalise(vectors, used):
@@ -111,4 +116,4 @@ def improve(
             _add(ritz[k * known + j], old[j], states[k])
         for j in range(count, known):
             _add(ritz[k * known + j], vectors[j], states[k])
-    return energies[0], step < steps
+    return energies[0], worst

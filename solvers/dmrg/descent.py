@@ -11,26 +11,29 @@ from solvers.dmrg.blocks import Basis
 from solvers.dmrg.chain import Chain, Effort, Sweep
 from solvers.dmrg.mpo import Mpo
 from solvers.dmrg.start import thermal_bases
-from solvers.dmrg.terms import Terms
+from solvers.dmrg.terms import PARITY, Terms
 
 _FOLLOWED = 3
 """Annealing ends with the ground state, a rival to it, and one more to show if there are others."""
 
 _SHARES = {1: np.ones(1), _FOLLOWED: np.array([0.5, 0.25, 0.25])}
 
-_SCHEDULES = (
-    ((0.3, 1e-7, 1), (0.15, 1e-6, 1), (0.1, 1e-5, _FOLLOWED), (0.04, 1e-5, _FOLLOWED)),
-    ((0.3, 1e-7, _FOLLOWED), (0.15, 1e-6, _FOLLOWED), (0.05, 1e-5, _FOLLOWED)),
-)
+Schedule = tuple[tuple[float, float, int], ...]
 """Temperature, cutoff and number of states in each sweep of annealing.
 
 The first sweep keeps states up to T·ln(1/cutoff) ≈ 5 units above the lowest, which is more than
-the classical start misjudges them by. Descents take the schedules in turn: one misses fewer
-distant wells, the other fewer places for a bound droplet.
+the classical start misjudges them by.
 """
 
-_ANNEALED_STATES = 48
-"""The bond dimension while annealing, unless the start has more."""
+GROUND_STATE_ALONE: Schedule = ((0.3, 1e-7, 1), (0.15, 1e-6, 1))
+SCHEDULES: tuple[Schedule, ...] = (
+    (*GROUND_STATE_ALONE, (0.1, 1e-5, _FOLLOWED), (0.04, 1e-5, _FOLLOWED)),
+    ((0.3, 1e-7, _FOLLOWED), (0.15, 1e-6, _FOLLOWED), (0.05, 1e-5, _FOLLOWED)),
+)
+"""Descents take these in turn: one misses fewer distant wells, the other fewer bound droplets."""
+
+_ANNEALED_STATES, _ANNEALED_WITH_NUMBER = 32, 48
+"""The bond dimension while annealing, unless the start has more. A number splits it more finely."""
 
 _LAST_CUTOFF = 1e-17
 _FACTOR, _LEAST_FACTOR = 10.0, 3.0
@@ -60,23 +63,30 @@ class Limits:
     most_sweeps: int
 
 
+@dataclass(frozen=True)
+class Thorough:
+    """A sweep that solves every window to a residual, and so settles nearly degenerate states."""
+
+    residual: float
+    most_followed: int
+
+
 class Descent:
     """The lowest states of some terms: annealed, then improved by sweeps that discard ever less.
 
     An excited state stays for as long as it is close to the ground state, because sweeps alone
     would take very long to settle how two such states mix. Where there are more of them than are
-    followed, the descent is `delicate`, and its last sweeps must be `thorough`.
+    followed, the descent is `delicate`, and its last sweeps must be `Thorough`.
     """
 
     def __init__(
-        self, mpo: Mpo, attempt: int, limits: Limits, saved: Mapping[str, np.ndarray]
+        self, mpo: Mpo, schedule: Schedule, limits: Limits, saved: Mapping[str, np.ndarray]
     ) -> None:
         """Start afresh, or from a `snapshot` if `saved` is one."""
         self.terms: Terms = mpo.terms
-        self._limits, self._schedule = limits, _SCHEDULES[attempt % len(_SCHEDULES)]
+        self._limits, self._schedule = limits, schedule
         self._stiffness = max(1.0, np.abs(self.terms.classical()[1]).max())
         self.sweeps: list[Sweep] = []
-        self.thorough_sweeps = 0
         self.readings: dict[str, np.ndarray] = {}
         self.changes: dict[str, list[float]] = {}
         if saved:
@@ -92,24 +102,23 @@ class Descent:
         temperature, cutoff, count = self._schedule[len(self.sweeps)]
         self.chain.follow(count)
         start = max(int(block.dims.sum()) for block in self.chain.blocks[1 - self.chain.end])
-        states = min(max(start, _ANNEALED_STATES), self._limits.most_states)
+        usual = _ANNEALED_WITH_NUMBER if self.terms.modulus > PARITY else _ANNEALED_STATES
+        states = min(max(start, usual), self._limits.most_states)
         # Discarded weight costs energy in proportion to the couplings.
         effort = Effort(cutoff / self._stiffness, states, _SHARES[count], True, temperature)
         self.sweeps.append(self.chain.sweep(effort))
 
-    def refine(self, wanted: int, excess: float, power: float, most_thorough: int = 0) -> None:
+    def refine(self, wanted: int, excess: float, power: float, thorough: Thorough | None) -> None:
         """Sweep once, towards curing an error of weight ** `power` that is `excess` too large.
 
-        The lowest `wanted` states are followed in any case. With `most_thorough` the sweep is a
-        thorough one, of at most that many states.
+        The lowest `wanted` states are followed in any case.
         """
         cutoff = max(self.discarded_weight / _factor(excess, power), _LAST_CUTOFF)
         count = max([wanted, *(k + 1 for k in range(1, self.followed) if self._may_be_close(k))])
         residual = 0.0
-        if most_thorough:
-            self.thorough_sweeps += 1
-            count = min(count, most_thorough)
-            residual = max(self._bias(cutoff) / 10, self.rounding / self.terms.unit)
+        if thorough:
+            count = min(count, thorough.most_followed)
+            residual = max(thorough.residual, self.rounding) / self.terms.unit
         levels = self.chain.energies[:count] - self.chain.energies[0]
         shares = np.where(levels < _ALIKE, 1.0, _MINOR_SHARE)
         shares[:wanted] = 1.0
@@ -151,7 +160,7 @@ class Descent:
     def delicate(self) -> bool:
         """Whether states that are not followed may mix too slowly for ordinary sweeps to see."""
         crowded = self._may_be_close(_FOLLOWED - 1)
-        return crowded or self._stiffness > _STIFF or self.thorough_sweeps > 0
+        return crowded or self._stiffness > _STIFF or self.residual > 0
 
     def _may_be_close(self, level: int) -> bool:
         return self.at_least(level) - self.energy() < self.close
@@ -188,7 +197,8 @@ class Descent:
         energies = [sweep.energies[level] for sweep in self.sweeps[len(self._schedule) - 1 :]]
         left = 2 * self.remainder(np.abs(np.diff(energies)).tolist(), ENERGY_POWER)
         # Two cutoffs can fall between the same two weights, and then the energy stands still.
-        return self.terms.unit * max(left, 20 * self._stiffness * self.discarded_weight)
+        least = 20 * self._stiffness * self.discarded_weight
+        return max(self.terms.unit * max(left, least), self.residual)
 
     def error(self, level: int = 0) -> float:
         return self.truncation_error(level) + self.rounding
@@ -211,6 +221,11 @@ class Descent:
         return self.sweeps[-1].discarded_weight
 
     @property
+    def residual(self) -> float:
+        """What a thorough sweep left unsettled; zero before there was one."""
+        return self.terms.unit * self.sweeps[-1].residual
+
+    @property
     def obstacle(self) -> str | None:
         """What rules out a better sweep, if a limit or double precision does."""
         cold, limits = self.sweeps[len(self._schedule) :], self._limits
@@ -231,23 +246,22 @@ class Descent:
         arrays = {f"{key}{k}": x for k, it in enumerate(bases) for key, x in it._asdict().items()}
         arrays |= {f"energies{k}": sweep.energies for k, sweep in enumerate(self.sweeps)}
         arrays["sweeps"] = np.array(
-            [(it.discarded_weight, it.bond_dimension) for it in self.sweeps]
+            [(it.discarded_weight, it.bond_dimension, it.residual) for it in self.sweeps]
         )
-        arrays["counts"] = np.array([self.followed, self.thorough_sweeps])
+        arrays["followed"] = np.array(self.followed)
         arrays["names"] = np.array(list(self.readings), str)
         for name, reading in self.readings.items():
             arrays |= {name: reading, f"{name} changes": np.array(self.changes.get(name, []))}
         return arrays
 
     def _restore(self, mpo: Mpo, saved: Mapping[str, np.ndarray]) -> None:
-        for k, (weight, states) in enumerate(saved["sweeps"].tolist()):
-            self.sweeps.append(Sweep(saved[f"energies{k}"], weight, int(states)))
+        for k, (weight, states, residual) in enumerate(saved["sweeps"].tolist()):
+            self.sweeps.append(Sweep(saved[f"energies{k}"], weight, int(states), residual))
         for name in saved["names"].tolist():
             self.readings[name], self.changes[name] = saved[name], list(saved[f"{name} changes"])
-        followed, self.thorough_sweeps = saved["counts"].tolist()
         links = range(self.terms.sites - 2)
         bases = [Basis(*(saved[f"{key}{k}"] for key in Basis._fields)) for k in links]
-        self.chain = Chain(mpo, followed, bases, len(self.sweeps) % 2)
+        self.chain = Chain(mpo, int(saved["followed"]), bases, len(self.sweeps) % 2)
 
 
 def _factor(excess: float, power: float) -> float:

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from solvers.dmrg.descent import Descent, Limits
+from solvers.dmrg.descent import Descent, Limits, Schedule
 from solvers.dmrg.mpo import Mpo
 from solvers.dmrg.terms import Terms
 from solvers.runtime.checkpoint import CHECKPOINT_SECONDS, Checkpoint
@@ -21,13 +21,12 @@ class Descents:
         self._saved, self._saved_at = checkpoint.load() or {}, time.monotonic()
         self._saved.pop("identity", None)
 
-    def annealed(self, sector: str, attempt: int, terms: Terms, order: np.ndarray) -> Descent:
-        """This attempt at a sector, which is started if it is new."""
-        name = f"{sector} {attempt}"
+    def annealed(self, name: str, terms: Terms, order: np.ndarray, schedule: Schedule) -> Descent:
+        """The descent of this name, which is started if it is new."""
         if name not in self._descents:
             keys = [key for key in self._saved if key.startswith(f"{name}: ")]
             saved = {key.partition(": ")[2]: self._saved.pop(key) for key in keys}
-            self._descents[name] = Descent(Mpo(terms, order), attempt, self._limits, saved)
+            self._descents[name] = Descent(Mpo(terms, order), schedule, self._limits, saved)
         descent = self._descents[name]
         while descent.annealing:
             self.before_sweep()

@@ -24,8 +24,8 @@ class Step(NamedTuple):
     `energy` has rows (channel, new state, old state), weighted by `energy_weights`: the enlarged
     block's Hamiltonian. `openings` has rows (channel, new state, old state, new channel), weighted
     by `opening_weights`. `shifts` is the charge that each new channel adds, and `adjoints` names
-    the earlier channel whose transpose it is, or is 0. `distant` weighs the new channels by how much
-    their partners beyond the very next site will ask of them, from 0 to 1.
+    the earlier channel whose transpose it is, or is 0. `distant` weighs the new channels by how
+    much their partners beyond the very next site will ask of them, from 0 to 1.
     """
 
     energy: np.ndarray

@@ -12,7 +12,7 @@ from itertools import islice
 
 import numpy as np
 
-from solvers.dmrg.descent import ENERGY_POWER, Descent
+from solvers.dmrg.descent import ENERGY_POWER, GROUND_STATE_ALONE, SCHEDULES, Descent, Thorough
 from solvers.dmrg.descents import Descents
 from solvers.dmrg.measurement import State
 from solvers.dmrg.terms import Local, Terms
@@ -26,6 +26,9 @@ _READING_POWER, _READING_SAFETY = 0.55, 1.5
 _RESOLVED = 30
 """Truncation can hold two states in a wrong mixture, sweep after sweep, unless their gap is this
 many times its effect on their energies."""
+
+_RESIDUAL_SHARE = 0.1
+"""Of an allowed error, for what a thorough sweep leaves unsettled in one window."""
 
 _SAME_STATE = 0.05
 """Two descents are in different states if an occupation differs by more."""
@@ -81,11 +84,18 @@ class Search:
         self._name, self._terms, self._goal, self._descents = name, terms, goal, descents
         self._orders = list(islice(orders, _MOST_DESCENTS))
 
-    def descent(self, attempt: int = 0) -> Descent:
-        return self._descents.annealed(self._name, attempt, self._terms, self._orders[attempt])
+    def descent(self, attempt: int = 0, brief: bool = False) -> Descent:
+        schedule = GROUND_STATE_ALONE if brief else SCHEDULES[attempt % len(SCHEDULES)]
+        name = f"{self._name} {attempt}{' brief' * brief}"
+        return self._descents.annealed(name, self._terms, self._orders[attempt], schedule)
 
     def confirmed(self) -> Found:
         found = self._converged(self.descent())
+        # An energy alone, with no other state near, needs no second look at the excited states.
+        alone = not self._goal.measure and self._goal.ceiling == -math.inf
+        isolated = alone and found.descent.followed == 1 and not found.descent.delicate
+        if isolated and self._compare(found, self.descent(1, brief=True)) is _Verdict.SAME:
+            return found
         for attempt in range(1, _MOST_DESCENTS):
             rival = self.descent(attempt)
             verdict = self._compare(found, rival)
@@ -107,7 +117,7 @@ class Search:
             ):
                 if descent.energy() < energy or self._energy_excess(descent) <= 1:
                     return False
-                self._refine(descent, math.inf, ENERGY_POWER)
+                self._refine(descent)
         return True
 
     def _wanted(self, descent: Descent) -> int:
@@ -126,25 +136,36 @@ class Search:
         return error / max(allowed - descent.rounding, allowed / 2)
 
     def _thorough_enough(self, descent: Descent) -> bool:
-        return descent.thorough_sweeps > 0 or not descent.delicate
+        return descent.residual > 0 or not descent.delicate
 
-    def _refine(self, descent: Descent, excess: float, power: float) -> None:
-        """Sweep once. A thorough sweep lets truncation choose among close states, for good, so
-        it waits until that choice no longer matters."""
+    def _refine(
+        self, descent: Descent, excess: float = math.inf, tolerance: float = _SAME_STATE / 10
+    ) -> None:
+        """Sweep once, towards errors `excess` times smaller and a state good to `tolerance`."""
         if reason := descent.obstacle:
             raise Unfinished(reason, descent)
-        wanted, harmless = self._wanted(descent), self._allowed(descent)
-        if self._goal.measure:
-            harmless = min(harmless, self._degenerate_gap(descent))
-        due = descent.thorough_sweeps or descent.bias <= max(harmless, descent.rounding)
-        most = max(wanted, 1 + bool(self._goal.measure)) if descent.delicate and due else 0
+        thorough = self._thorough(descent, tolerance) if descent.delicate else None
+        excess = math.inf if descent.delicate and not thorough else excess
+        power = _READING_POWER if self._goal.measure else ENERGY_POWER
         self._descents.before_sweep()
-        descent.refine(wanted, math.inf if descent.delicate and not due else excess, power, most)
+        descent.refine(self._wanted(descent), excess, power, thorough)
+
+    def _thorough(self, descent: Descent, tolerance: float) -> Thorough | None:
+        """Such a sweep lets truncation choose among close states, for good. So it waits until that
+        choice no longer matters."""
+        harmless, most = self._allowed(descent), self._wanted(descent)
+        residual = harmless
+        if self._goal.measure:
+            least_gap, gap = self._degenerate_gap(descent), descent.energy(1) - descent.energy()
+            harmless, most = min(harmless, least_gap), 2
+            residual = min(residual, least_gap if gap <= least_gap else tolerance * gap)
+        if descent.residual or descent.bias <= max(harmless, descent.rounding):
+            return Thorough(_RESIDUAL_SHARE * residual, most)
+        return None
 
     def _converged(self, descent: Descent) -> Found:
         goal = self._goal
         dtype = np.float32 if goal.tolerance >= 3e-6 else np.float64
-        power = _READING_POWER if goal.measure else ENERGY_POWER
         while True:
             excess, errors = self._energy_excess(descent), _reading_errors(descent, dtype)
             ready = excess <= 1 and self._thorough_enough(descent)
@@ -159,7 +180,7 @@ class Search:
                 if ready and excess <= 1 and descent.gaps[-1] > _RESOLVED * descent.error():
                     return self._found(descent, descent.readings, errors)
                 excess = excess if excess > 1 or not ready else math.inf
-            self._refine(descent, excess, power)
+            self._refine(descent, excess, goal.tolerance)
             # Measuring is dear, and starts when about three sweeps are still to go.
             if goal.measure and (
                 descent.readings or descent.discarded_weight <= 2000 * goal.tolerance**2
@@ -177,7 +198,7 @@ class Search:
         """Refine `rival` just until it is clear whether it finds what was found."""
         leader, occupations = found.descent, None
         while not self._undercuts(rival, leader):
-            gap = rival.energy(1) - rival.energy()
+            gap = min(it.energy(1) - it.energy() for it in (rival, leader))
             converged = self._energy_excess(rival) <= 1 and self._thorough_enough(rival)
             if converged or (not rival.delicate and _RESOLVED * rival.error() < gap):
                 for level, energy in enumerate(found.energies):
@@ -193,7 +214,7 @@ class Search:
                     return _Verdict.SAME
                 if converged and rival.truncation_error() <= self._degenerate_gap(rival):
                     return _Verdict.TIED
-            self._refine(rival, math.inf, ENERGY_POWER)
+            self._refine(rival)
         return _Verdict.LOWER
 
     def _undercuts(self, rival: Descent, leader: Descent) -> bool:
@@ -208,6 +229,7 @@ class Search:
 def _reading_errors(descent: Descent, dtype: type) -> dict[str, float]:
     """The error of each reading, which is never below what the last truncation explains."""
     least = max(math.sqrt(descent.discarded_weight) / 6, 2 * float(np.finfo(dtype).eps))
+    least = max(least, descent.residual / max(descent.energy(1) - descent.energy(), 1e-300))
     return {
         name: max(
             _READING_SAFETY * descent.remainder(descent.changes.get(name, []), _READING_POWER),

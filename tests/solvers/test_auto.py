@@ -27,6 +27,8 @@ def test_drawn_rings_keep_the_methods_of_the_first_release(far_range, bounds):
         (Ising.setup(1, sites=12), {"wavefunction": True}, "ed"),
         (Ising(lattice="chain:300", field="uniform:0:1"), {"observe": "gap"}, "free-fermion"),
         (Ising(lattice="chain:12", field=1, z_field=0.1), {}, "ed"),
+        (Ising(lattice="chain:100", field=1, z_field=0.1), {}, "dmrg"),
+        (Ising(lattice="square:10x4:cylinder", field=2), {}, "dmrg"),
         (Ising(lattice="square:4x5", field=2), {"observe": "overlap_squared"}, "ed"),
     ],
 )
