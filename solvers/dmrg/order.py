@@ -7,6 +7,9 @@ import numpy as np
 _SLACK = 1.0
 """How much wider than the narrowest an order may be, in bonds, and still serve a later descent."""
 
+_FAINT, _LEAST_WEIGHT = 1e-7, 0.003
+"""The strength whose square no cutoff resolves, and what even such a bond counts for."""
+
 _STARTS = 6
 """Sites from which an order is grown, and angles at which a periodic graph is folded."""
 
@@ -21,10 +24,12 @@ def bond_matrix(sites: int, bonds: np.ndarray, values: np.ndarray | float) -> np
 def bond_weights(strengths: np.ndarray) -> np.ndarray:
     """What each bond adds to ln(bond dimension), from its strength over the quantum term.
 
-    A weak bond needs fewer orders of perturbation theory, in proportion to 1/ln(1/strength).
+    A weak bond needs fewer orders of perturbation theory, in proportion to 1/ln(1/strength), and
+    a faint one none at all. It still costs a little time.
     """
-    with np.errstate(divide="ignore"):
-        return 1 / (1 - np.log(np.minimum(np.abs(strengths), 1)))
+    size = np.clip(np.abs(strengths), _FAINT, 1)
+    orders = 1 / (1 - np.log(size)) * (1 - np.log(size) / np.log(_FAINT))
+    return (orders + _LEAST_WEIGHT) * (strengths != 0)
 
 
 def cuts(order: np.ndarray, weights: np.ndarray) -> np.ndarray:
