@@ -1,9 +1,4 @@
-"""Turns a site and a command with a rank count into a running MPI job.
-
-with Launcher("slurm", "run/.launch") as launcher:
-    job = Job("labels", [*QUENCHED, "solve", ...], log=Path("labels.log"), ranks=8)
-    launcher.submit(job).result()
-"""
+"""Turns a site and a command with a rank count into a running MPI job."""
 
 import importlib
 from typing import Any

@@ -85,10 +85,8 @@ class Capacity:
         self.shapes = _shapes(site)
         self.pools = {shape.name: shape for shape in self.shapes.values()}
         # On a cluster, the set-up lines may be what puts mpiexec on PATH.
-        self._launches = site.launcher == "srun" or bool(
-            site.solver.setup or machine.find_mpiexec()
-        )
-        self.mpi = self._launches and machine.installed("mpi4py")
+        self._launches = site.launcher == "srun" or site.solver.setup or machine.find_mpiexec()
+        self.mpi = bool(self._launches) and machine.installed("mpi4py")
         """Whether quenched's own commands can run on several ranks."""
 
     def threads(self, kind: Kind = "solver") -> int:

@@ -41,6 +41,12 @@ def _whole_number_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _pair(value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError("write them as [first, last]")
+    return value
+
+
 def _as_lines(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -92,14 +98,14 @@ class Resources(_Table):
 
         An option that stands for a key also has to size the blocks, and to find their jobs.
         """
-        fields = self.model_dump(include=set(_VARIABLES), exclude_none=True)
-        for key, variable in _VARIABLES.items():
+        fields = self.model_dump(include=set(_VARIABLES.values()), exclude_none=True)
+        for variable, key in _VARIABLES.items():
             if environment.get(variable):
                 fields.setdefault(key, environment[variable])
         for option in self.sbatch_options:
             if given := re.fullmatch(r"(--[\w-]+|-\w)[= ]*(\S+) *", option):
                 flag, value = given.groups()
-                if flag in _OPTIONS:
+                if flag in _OPTIONS and value != "0":  # which asks for all of a node's memory
                     fields[_OPTIONS[flag]] = value + "M" * ("mem" in flag and value.isdigit())
                 if flag in ("--mem", "--mem-per-cpu", "--mem-per-gpu"):
                     fields["request_memory"] = False
@@ -111,12 +117,14 @@ class Resources(_Table):
 
 
 _VARIABLES = {
-    key: f"SBATCH_{key.upper()}"
-    for key in ("account", "partition", "qos", "constraint", "reservation")
-} | {"cluster": "SLURM_CLUSTERS"}
+    **{f"SBATCH_{key.upper()}": key for key in ("account", "partition", "qos", "constraint")},
+    **dict.fromkeys(("SBATCH_CLUSTERS", "SLURM_CLUSTERS"), "cluster"),
+    "SBATCH_RESERVATION": "reservation",
+}
 _OPTIONS = {
     **dict.fromkeys(("--partition", "-p"), "partition"),
     **dict.fromkeys(("--clusters", "--cluster", "-M"), "cluster"),
+    "--mem": "memory_per_node",
     "--mem-per-cpu": "memory_per_cpu",
 }
 
@@ -132,7 +140,7 @@ class Site(_Table):
     placement: Literal["pack", "spread"] = "pack"
     interface: Word | None = None
     address: Word | None = None
-    ports: tuple[Port, Port] = (54000, 55000)
+    ports: Annotated[tuple[Port, Port], BeforeValidator(_pair)] = (54000, 55000)
     monitoring: Annotated[bool, Field(strict=True)] = False
     requires: Annotated[tuple[Variable, ...], BeforeValidator(_as_lines)] = ()
     parsl_config: Path | None = None

@@ -65,7 +65,7 @@ def _cancel(job_name: str, cluster: str) -> bool:
     selection = [f"--name={job_name}", f"--user={os.getuid()}"]
     selection += [f"--clusters={cluster}"] if cluster else []
     try:
-        listing = subprocess.run(["squeue", "-o%j", *selection], capture_output=True, timeout=60)
+        listing = subprocess.run(["squeue", "-ao%j", *selection], capture_output=True, timeout=60)
         if found := job_name.encode() in listing.stdout.split():
             subprocess.run(["scancel", *selection], timeout=60)
     except OSError:

@@ -36,6 +36,8 @@ class BatchProvider(ExecutionProvider):
     writes a script that a dry run could not show exactly.
     """
 
+    label = "slurm"
+
     def __init__(self, site: Site, shape: BlockShape, owner: str) -> None:
         self.init_blocks = self.min_blocks = 0
         self.max_blocks, self.nodes_per_block = shape.resources.max_blocks, len(shape.nodes)
@@ -45,10 +47,6 @@ class BatchProvider(ExecutionProvider):
         """The cluster of each job."""
         self._ended: dict[str, commands.JobInfo] = {}
         self._site, self._shape, self._owner = site, shape, owner
-
-    @property
-    def label(self) -> str:
-        return "slurm"
 
     @property
     def status_polling_interval(self) -> int:
@@ -77,7 +75,7 @@ class BatchProvider(ExecutionProvider):
             raise LaunchError(f"SLURM refused the job: {error} (script: {script})") from None
         if not (accepted := _ACCEPTED.search(answer)):
             raise LaunchError(f"sbatch named no job: {' '.join(answer.split())} (script: {script})")
-        self.resources[accepted[1]] = self._shape.resources.cluster and accepted[2]
+        self.resources[accepted[1]] = accepted[2]
         return accepted[1]
 
     def info(self, job_id: str) -> commands.JobInfo:

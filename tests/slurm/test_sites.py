@@ -42,6 +42,8 @@ def test_a_site_that_demands_memory_per_cpu(tmp_path, idlers, wrap):
     by_option = Capacity(loopback_site(tmp_path, **DETECTED, sbatch_options=["--mem-per-cpu 500"]))
     assert by_option.memory() == 1000 * MEGABYTE
     assert "--mem=" not in by_option.batch_scripts()["all"]
+    whole = Capacity(loopback_site(tmp_path, **DETECTED, sbatch_options=["--mem=1G"]))
+    assert (whole.memory(), whole.batch_scripts()["all"].count("--mem")) == (1024 * MEGABYTE, 1)
     greedy = Capacity(loopback_site(tmp_path, **DETECTED, memory_per_cpu="3G"))
     assert greedy.cores() == 1
 
