@@ -22,7 +22,8 @@ def first_guide(
     """The guide to start from. `walkers` are the whole annealed population.
 
     With `valleys`, no term joins sites that hardly influence each other. Within one valley such a
-    term fits as well as a true one, but in the next it has the wrong sign.
+    term fits as well as a true one, but in the next it has the wrong sign. The wide units are
+    such terms too, once stiff spins hold the domains in place.
     """
     sites = graph.sites
     no_pairs, no_units = np.full((sites, sites), np.nan), np.empty((0, sites))
@@ -44,8 +45,9 @@ def first_guide(
     angles = np.sqrt(np.mean((walkers @ local.T) ** 2, axis=0))
     # A part stays, because the first-order pairs order the spins too little.
     pair -= 0.7 * (local.T * np.tanh(angles) / angles) @ local
-    piece = connected_components(linked)[1]
-    units = np.r_[np.where(near, local, np.nan), _domain_units(walkers, piece, rng)]
+    units = np.where(near, local, np.nan)
+    if not (valleys and len(graph.stiff)):
+        units = np.r_[units, _domain_units(walkers, connected_components(linked)[1], rng)]
     return Guide.of(np.where(paired, pair, np.nan), units)
 
 

@@ -35,12 +35,10 @@ def adopt(
     judge, it is enough that it may. That energy has the zero-point shifts of lone spins, which
     fail where soft spins are neighbours, so it is in doubt by as much as those shifts change.
 
-    Returns which walkers of the whole population have changed valley. Collective.
+    Returns which of this rank's walkers have changed valley. Collective.
     """
-    if not (share and len(rivals)):
-        return np.zeros(len(population), bool)
     rng = np.random.default_rng(population.counter())
-    return population.gather(_turn_domains(graph, population.walkers, rivals, share, trial, rng))
+    return _turn_domains(graph, population.walkers, rivals, share, trial, rng)
 
 
 @kernel(inline="always")

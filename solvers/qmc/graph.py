@@ -65,8 +65,12 @@ class Graph(NamedTuple):
         return (states[:, self.neighbours] * self.couplings).sum(axis=2)
 
     def has_valleys(self) -> bool:
-        """Whether any part is ordered so strongly that walkers may be unable to rearrange it."""
-        return bool(np.linalg.eigvalsh(np.abs(self.matrix()))[-1] > _ORDERING)
+        """Whether any part is ordered so strongly that walkers may be unable to rearrange it.
+
+        A chain orders once its couplings exceed Γ, and sites with more bonds do so sooner.
+        """
+        strengths = np.abs(self.matrix())
+        return bool(strengths.max() > 1 or np.linalg.eigvalsh(strengths)[-1] > _ORDERING)
 
     def matrix(self) -> np.ndarray:
         """The symmetric (sites, sites) matrix of couplings."""

@@ -53,6 +53,14 @@ class Guide(NamedTuple):
         parameters = np.r_[pair[upper], weights].astype(np.float32)
         return cls._make([parameters, *(np.array(i, np.uint32, order="C") for i in indices), root])
 
+    def logarithm(self, states: np.ndarray) -> np.ndarray:
+        """ln ψ of states of shape (count, sites), up to a constant."""
+        pair, weights = np.split(self.parameters.astype(float), [len(self.pairs)])
+        links = np.cumsum(states[:, self.unit_sites] * weights, axis=1)
+        angles = np.diff(np.pad(links, ((0, 0), (1, 0)))[:, self.unit_start], axis=1)
+        units = np.logaddexp(angles, -angles).sum(axis=1)
+        return states[:, self.pairs].prod(axis=2) @ pair + (0.5 if self.root else 1) * units
+
 
 @kernel(error_model="numpy")
 def tabulate(guide: Guide) -> Tables:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solvers.qmc.domains import adopt
 from solvers.qmc.fitting import adam_step, lower_energy, raise_likelihood
 from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide
@@ -18,6 +19,9 @@ FLIPS_PER_SPIN = 0.75
 """In one stint, by each walker."""
 _WARM_UP_STINTS = 8
 _HEAVIEST = 8.0
+_PULL, _PULL_RANGE = 0.6, 2.0
+"""The strongest pull between valleys, in units of Γ, and the difference in ln ψ that nears it.
+It must outweigh how unevenly a guide fits, and yield to the energies of true excitations."""
 _RESTARTS_APART, _RESTARTS = 1 / 4, 1 / 32
 """The share of walkers that is sent to other valleys in a stint, before resampling and with it."""
 _LAST_RESTART, _LAST_RIVAL, _LAST_WALL = 0.6, 0.8, 0.98
@@ -77,10 +81,21 @@ def reseed(
         population.reseed(np.where(turned, -annealed, annealed), thinning * recipe.walls)
 
 
-def rival_share(recipe: Recipe, apart: bool, stint: int, stints: int) -> float:
+def rival_share(recipe: Recipe, stint: int, stints: int) -> float:
     """The share of their domains that walkers try in a stint, so that the guide learns those."""
-    share = _RESTARTS_APART if apart else _thinning(recipe, stints) * _RESTARTS
-    return share if stint < _LAST_RIVAL * stints else 0.0
+    return _thinning(recipe, stints) * _RESTARTS if stint < _LAST_RIVAL * stints else 0.0
+
+
+def try_rivals(
+    graph: Graph, guide: Guide, population: Population, rivals: np.ndarray, share: float
+) -> np.ndarray:
+    """Let the walkers try domains, and return by how much each one's ln ψ rose. Collective."""
+    if not (share and len(rivals)):
+        return np.zeros(len(population))
+    before, rises = population.walkers.copy(), np.zeros(len(population.walkers))
+    moved = adopt(graph, population, rivals, share)
+    rises[moved] = guide.logarithm(population.walkers[moved]) - guide.logarithm(before[moved])
+    return population.gather(rises)
 
 
 def _thinning(recipe: Recipe, stints: int) -> float:
@@ -110,6 +125,19 @@ def follow_weights(graph: Graph, generation: Generation, moved: np.ndarray) -> N
 def level_valleys(generation: Generation, duration: float) -> None:
     """Measure each state's energy from its walker's mean, so that no valley is disfavoured."""
     generation.trail.diagonal[:] -= generation.actions[generation.trail.walker] / duration
+
+
+def keep_valleys_open(generation: Generation, duration: float, rises: np.ndarray) -> None:
+    """Fit the guide within the valleys just tried, and draw its height there to that of the rest.
+
+    The energy's gradient would lower ψ without end wherever the guide happens to fit worse, which
+    traps the walkers: a free domain wall ends up held within a few sites. So the mean energy of a
+    walker that moved is replaced by a pull against the rise in ln ψ that it met.
+    """
+    if rises.any():
+        offsets = (generation.actions - np.median(generation.actions)) / duration
+        pulls = _PULL * np.tanh(rises / _PULL_RANGE)
+        generation.trail.diagonal[:] += (pulls - offsets * (rises != 0))[generation.trail.walker]
 
 
 def refit(

@@ -29,7 +29,8 @@ CONTEST_FLIPS_PER_SPIN = 96
 """The length of a first contest, which then costs about as much as learning."""
 CROSSING_SHARE = 1 / 8
 """Valleys count as one if walkers cross between them within this share of the contest."""
-_CONTEST_GENERATIONS = 32
+_TRIAL_STRIDE = 8
+"""Generations between trials. Frequent resampling saves walkers where the guide is poor."""
 _TRIALS = 3
 """How often, in a contest, each line of walkers tries a rival's domain at each place."""
 _TRIAL_SHARE = 0.6
@@ -60,7 +61,7 @@ def first_plan(diffusion: float, target: float, spin_rate: float, unit: int) -> 
 
 def contest(diffusion: float, time: float, walkers: int, unit: int) -> Plan:
     """A contest that lasts `time`, with `walkers` or as many as keep chance from deciding it."""
-    generations = max(_CONTEST_GENERATIONS, round(time * diffusion / WEIGHT_VARIANCE))
+    generations = max(LEAST_GENERATIONS, round(time * diffusion / WEIGHT_VARIANCE))
     walkers = max(walkers, unit * int(time * diffusion / unit))
     return Plan(walkers, time / generations, time, generations)
 
@@ -68,7 +69,8 @@ def contest(diffusion: float, time: float, walkers: int, unit: int) -> Plan:
 def trial_share(generation: int, generations: int) -> float:
     """The share of their domains that walkers try in a generation of a contest."""
     trying = _TRIAL_SHARE * generations
-    return _TRIALS / trying if generation < trying else 0.0
+    due = generation < trying and generation % _TRIAL_STRIDE == 0
+    return _TRIALS * _TRIAL_STRIDE / trying if due else 0.0
 
 
 def longer_contest(undecided: float, target: float) -> float:

@@ -140,15 +140,18 @@ class Run:
         state, population = self.state, self.population
         rate = learning.learning_rate(self.recipe, state.done, state.length) / state.attempts**2
         duration = self._time_for(learning.FLIPS_PER_SPIN)
-        apart = not state.courses and state.done + 1 <= self.recipe.apart * state.length
-        share = learning.rival_share(self.recipe, apart, state.done, state.length)
-        moved = domains.adopt(self.graph, population, self.rivals, share)
+        # Rivals bring lost valleys back, so with them the walkers need no time apart.
+        apart = not (state.courses or len(self.rivals))
+        apart &= state.done + 1 <= self.recipe.apart * state.length
+        share = learning.rival_share(self.recipe, state.done, state.length)
+        rises = learning.try_rivals(self.graph, self.guide, population, self.rivals, share)
         generation = self._advance(duration, learning.trail_blocks(self.graph, population))
         if apart:
             learning.level_valleys(generation, duration)
         else:
             population.resample(generation.weights)
-            learning.follow_weights(self.graph, generation, moved)
+            learning.follow_weights(self.graph, generation, rises != 0)
+            learning.keep_valleys_open(generation, duration, rises)
         learning.reseed(population, self.annealed, self.recipe, apart, state.done, state.length)
         learning.refit(
             self.graph, self.guide, self.moments, population, generation, self.recipe, rate
@@ -200,8 +203,8 @@ class Run:
     def _contest(self) -> None:
         """Let the walkers try the rivals' domains, and projection choose between the valleys."""
         state, population = self.state, self.population
-        share = planning.trial_share(state.done, state.length)
-        domains.adopt(self.graph, population, self.rivals, share)
+        if share := planning.trial_share(state.done, state.length):
+            domains.adopt(self.graph, population, self.rivals, share)
         population.resample(self._advance(state.duration).weights)
         if state.done < state.length:
             return
