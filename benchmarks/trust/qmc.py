@@ -46,6 +46,13 @@ def antiferromagnet(random, size):
     return np.where(random.random(size) < 0.08, -clean, clean)
 
 
+def one_wall(random, size):
+    """A ring that must hold a domain wall, which moves freely and relaxes as slowly as 1/N²."""
+    signs = plus_minus(random, size)
+    signs[0] *= -signs.prod()
+    return signs
+
+
 def drawn(random, systems):
     """An instance of one of `systems`, with the energy from an exact method."""
     system = systems[random.integers(len(systems))]
@@ -74,6 +81,7 @@ FAMILIES = {
     ),
     "cut, ±J, Γ to 1e-5": partial(cut, draw=plus_minus, sites=30, fields=(3e-4, 1e-4, 1e-5)),
     "cut, broad, Γ to 1e-3": partial(cut, draw=broad_signed, sites=30, fields=(1e-2, 1e-3)),
+    "large, one wall": partial(plain, draw=one_wall, sites=120, fields=(0.01, 0.1, 0.3)),
     "large, ±J": partial(cut, draw=plus_minus, sites=120, fields=_SMALL),
     "large, signed": partial(cut, draw=signed, sites=200, fields=(0.003, 0.02, 0.1), ranges=_WIDE),
 }

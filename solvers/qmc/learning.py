@@ -19,6 +19,8 @@ FLIPS_PER_SPIN = 0.75
 """In one stint, by each walker."""
 _WARM_UP_STINTS = 8
 _HEAVIEST = 8.0
+_STIFF_RATE = 0.5
+"""Among frozen spins all terms of a flip ratio move in step, and the full rate overshoots."""
 _PULL, _PULL_RANGE = 0.6, 2.0
 """The strongest pull between valleys, in units of Γ, and the difference in ln ψ that nears it.
 It must outweigh how unevenly a guide fits, and yield to the energies of true excitations."""
@@ -52,9 +54,11 @@ RECIPES = {
 }
 
 
-def learning_rate(recipe: Recipe, stint: int, stints: int) -> float:
+def learning_rate(graph: Graph, recipe: Recipe, stint: int, stints: int) -> float:
     """Rises briefly and then falls to zero. A longer course starts lower, as noise limits it."""
     peak = recipe.rate * (recipe.stints / stints) ** 0.25
+    if len(graph.stiff):
+        peak *= _STIFF_RATE
     return peak * min((stint + 1) / _WARM_UP_STINTS, (1 - stint / stints) ** 1.5)
 
 

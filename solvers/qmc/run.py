@@ -138,7 +138,8 @@ class Run:
 
     def _learn(self) -> None:
         state, population = self.state, self.population
-        rate = learning.learning_rate(self.recipe, state.done, state.length) / state.attempts**2
+        rate = learning.learning_rate(self.graph, self.recipe, state.done, state.length)
+        rate /= state.attempts**2
         duration = self._time_for(learning.FLIPS_PER_SPIN)
         # Rivals bring lost valleys back, so with them the walkers need no time apart.
         apart = not (state.courses or len(self.rivals))

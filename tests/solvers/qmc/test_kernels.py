@@ -69,6 +69,8 @@ def test_flip_ratios_are_ratios_of_amplitudes(sites, units, root, seed):
     flipped = states[:, None] * (1 - 2 * np.eye(sites))
     expected = amplitude(flipped) / amplitude(states)[:, None]
     np.testing.assert_allclose(kernel_ratios(guide, states), expected, rtol=1e-5)
+    offsets = guide.logarithm(states) - np.log(amplitude(states))
+    assert np.ptp(offsets) < 1e-4
 
 
 @given(st.integers(3, 12), st.integers(0, 2**32))

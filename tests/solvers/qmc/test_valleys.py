@@ -42,6 +42,15 @@ def test_a_shared_population_finds_the_lowest_valley(comm):
     assert abs(trust.score(trust.draw("cut, ±J, small Γ", 0, comm.size), comm)[0]) < 4
 
 
+def test_the_guide_does_not_trap_a_free_domain_wall():
+    """Held within 20 sites, the wall would raise the energy by 0.02 Γ."""
+    system, couplings = Ising(sites=90, field=0.01), np.r_[-1.0, np.ones(89)]
+    found = solve(system, inputs=couplings, method="qmc")
+    assert found["energy_error"] < 2e-3 * system.field
+    exact = solve(system, inputs=couplings, method="free-fermion")["energy"]
+    assert abs(found["energy"] - exact) < 4 * found["energy_error"]
+
+
 def annealed_energies(graph, states):
     fields = states @ graph.matrix()
     return (abs(fields) - np.hypot(fields, 1) - states * fields / 2).sum(axis=1)
