@@ -52,7 +52,7 @@ def test_a_run_interrupted_in_every_phase_ends_as_an_uninterrupted_one(
         system=Ising(sites=8, field=0.1, far_range=3, coupling_range=(-1, 1)), tolerance=1e-4
     )
     phases = set()
-    for checks in (1, 16, 3, 6):
+    for checks in (1, 16, 3, 36):
         interrupt(monkeypatch, comm, shared_path, checks, glass)
         with np.load(shared_path / "row-0.npz") as saved:
             phases.add(str(saved["state"]).split('"')[3])
