@@ -97,6 +97,7 @@ def test_a_driver_under_srun_shares_its_step(tmp_path, idlers):
     command = ["srun", "-n1", "-c2", "--mem=900", *driver_argv("allocation", *jobs)]
     subprocess.run(command, cwd=tmp_path, check=True, timeout=200)
     assert len(idlers.entries("end")) == 3
+    eventually(lambda: not queued())  # srun returns while its job is still completing
 
 
 def test_the_site_file_beats_the_users_variables(tmp_path, idlers, monkeypatch, wrap):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from solvers.runtime import kernel_cache
-from tests.support.commands import ROOT, launcher
+from tests.support.commands import ROOT, launcher, own_words
 
 # numba types `factor` only when it compiles `scaled`, so that is where compilations are counted.
 FILES = {
@@ -74,7 +74,7 @@ class Project:
         finally:
             process.terminate()
         assert process.returncode == 0
-        return output.split()
+        return own_words(output).split()
 
     @property
     def compilations(self):

@@ -1,5 +1,6 @@
 """Running the real commands."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,11 @@ SHARED_MACHINE = {
 """The environment in which either MPI library runs the tests."""
 
 
+def own_words(output):
+    """Without Open MPI's boxed notices, or the colour reset that its pseudo-terminal draws."""
+    return re.sub(r"(?ms)^-{74}$.*?^-{74}\n|\x1b\[0m|\x00", "", output)
+
+
 def launcher(ranks):
     """Open MPI would pin the ranks of all tests that run side by side to the same cores."""
     return [str(BIN / "mpiexec"), "--bind-to", "none", "-n", str(ranks)] if ranks else []
@@ -41,6 +47,7 @@ def mpirun(ranks, *argv, check=True, timeout=600, **options):
     )
     if check:
         assert result.returncode == 0, f"{command}\n{result.stdout}\n{result.stderr}"
+    result.stdout, result.stderr = own_words(result.stdout), own_words(result.stderr)
     return result
 
 
