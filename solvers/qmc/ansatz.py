@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide
@@ -47,7 +46,7 @@ def first_guide(
     pair -= 0.7 * (local.T * np.tanh(angles) / angles) @ local
     units = np.where(near, local, np.nan)
     if not (valleys and len(graph.stiff)):
-        units = np.r_[units, _domain_units(walkers, connected_components(linked)[1], rng)]
+        units = np.r_[units, _domain_units(walkers, _pieces(linked), rng)]
     return Guide.of(np.where(paired, pair, np.nan), units)
 
 
@@ -63,6 +62,15 @@ def _influence(graph: Graph) -> np.ndarray:
     scale = np.sqrt(np.maximum(graph.strongest_fields, 1e-9))
     paths = np.linalg.inv(np.eye(graph.sites) - 0.9 * abs(graph.matrix()) / np.outer(scale, scale))
     return paths / np.sqrt(np.outer(paths.diagonal(), paths.diagonal()))
+
+
+def _pieces(linked: np.ndarray) -> np.ndarray:
+    """A number for each site, which is the same for those that a path of links joins."""
+    if linked.all():  # the usual case, which is spared a slow import
+        return np.zeros(len(linked), int)
+    from scipy.sparse.csgraph import connected_components
+
+    return connected_components(linked)[1]
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
