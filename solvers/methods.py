@@ -20,6 +20,7 @@ from solvers.systems.survey import Survey
 METHODS = (
     "solvers.free_fermion.method:FreeFermion",
     "solvers.ed.method:IsingEd",
+    "solvers.ed.method:HeisenbergEd",
     "solvers.ed.method:FermionEd",
     "solvers.qmc.method:Qmc",
     "solvers.dmrg.method:IsingDmrg",

@@ -12,10 +12,20 @@ from solvers.ed.ising.clusters import connected_sites
 from solvers.ed.settings import DENSE_STATES, GAPS, Ed
 from solvers.method import Column, Solver, fermion_columns
 from solvers.runtime.mpi import Comm
-from solvers.systems import FERMION_OPERATORS, SPIN_OPERATORS, Fermions, LatticeSystem, Operator
+from solvers.systems import (
+    EXCHANGE_OPERATORS,
+    FERMION_OPERATORS,
+    SPIN_OPERATORS,
+    ChargedSystem,
+    Fermions,
+    Heisenberg,
+    LatticeSystem,
+    Operator,
+)
 
 _MOST_SITES = 62
 """Basis states are signed 64-bit integers."""
+_OF_ANY_CHARGE = frozenset({"gap", "bond_correlations", "entanglement", "wavefunction"})
 
 
 def _too_many_sites(sites: int) -> str | None:
@@ -90,45 +100,77 @@ class IsingEd(Ed):
         return IsingSolver(self, self.system, max(self._spins), comm)
 
 
-class FermionEd(Ed):
-    """The ground state of a particle number, with its density and correlations."""
+class HoppingEd(Ed):
+    """The ground state of a conserved charge."""
 
-    default_tolerance: ClassVar[float] = 1e-7
-    operators: ClassVar[frozenset[Operator]] = FERMION_OPERATORS
-    measures: ClassVar[frozenset[str]] = frozenset({"wavefunction"})
-
-    system: Fermions
+    system: ChargedSystem
     tolerance: float = Field(ge=1e-12, le=0.1)
 
     def refusal(self) -> str | None:
-        if reason := super().refusal() or self.rings_only() or _too_many_sites(self.system.sites):
-            return reason
-        if not 1e-100 <= self.system.hopping <= 1e100:
-            return f"ed needs a hopping within 1e±100, not {self.system.hopping}"
-        return None
+        return super().refusal() or _too_many_sites(self.system.sites)
+
+    @property
+    def _flip(self) -> bool:
+        """Whether the spin flip maps the sector and H to themselves."""
+        system = self.system
+        halved = not system.fermionic and 2 * system.sectors[0] == system.sites
+        return halved and Operator.Z not in self.survey.operators
+
+    @property
+    def _needs_state(self) -> bool:
+        return self.system.fermionic or self.wavefunction or not GAPS.issuperset(self.measured)
+
+    def seconds(self) -> float:
+        system, gap = self.system, "gap" in self.measured
+        if system.states <= DENSE_STATES:
+            return 3e-4 * len(system.sectors)
+        pairs = min(len(system.bonds), math.comb(system.sites, 2))
+        if system.fermionic and system.lattice.shape == "ring":
+            effort = sum(1 if particles % 2 else 2 for particles in system.sectors) + 2 * gap
+        elif self.survey.sign_free:
+            effort = (0.4 + 0.3 * self._needs_state) / (1 + self._flip) + 2 * gap
+        else:
+            effort = 2 + 2 * gap
+        seconds = effort * (1e-3 + 1.4e-8 * pairs * system.states)
+        return seconds + 4e-11 * system.states**1.5 * ("entanglement" in self.measured)
+
+    def memory(self, ranks: int = 1) -> int:
+        system, fewer = (
+            self.system,
+            min(self.system.sectors[0], self.system.sites - self.system.sectors[0]),
+        )
+        half = (system.sites + 1) // 2
+        half_states = sum(math.comb(half, k) for k in range(min(fewer, half) + 1))
+        tile = 16 * math.comb(half, min(half // 2, fewer))
+        one_pass = self.survey.sign_free and "gap" not in self.measured
+        vectors = 16 if one_pass or system.lattice.shape == "ring" else 20
+        dimension = system.states // (1 + (self._flip and system.states > DENSE_STATES))
+        vectors *= len(system.sectors)
+        held = _vector_bytes(self, dimension, system.sites, vectors, ranks, tile)
+        gathered = 48 * system.states * (self.wavefunction or "entanglement" in self.measured)
+        return held + 64 * min(len(system.bonds), system.sites**2) * half_states + gathered
+
+    def solver(self, comm: Comm) -> Solver:
+        from solvers.ed.hopping.solver import HoppingSolver
+
+        return HoppingSolver(self, self.system, self._flip, comm)
+
+
+class HeisenbergEd(HoppingEd):
+    default_tolerance: ClassVar[float] = 1e-10
+    operators: ClassVar[frozenset[Operator]] = EXCHANGE_OPERATORS
+    measures: ClassVar[frozenset[str]] = _OF_ANY_CHARGE | {"z_magnetisation", "zz_correlations"}
+
+    system: Heisenberg
+
+
+class FermionEd(HoppingEd):
+    default_tolerance: ClassVar[float] = 1e-7
+    operators: ClassVar[frozenset[Operator]] = FERMION_OPERATORS
+    measures: ClassVar[frozenset[str]] = _OF_ANY_CHARGE
+
+    system: Fermions
 
     @property
     def columns(self) -> dict[str, Column]:
         return {**super().columns, **fermion_columns(self.system)}
-
-    def seconds(self) -> float:
-        system = self.system
-        effort = sum(1 if particles % 2 else 2 for particles in system.sectors)
-        overhead = 3e-4 if system.states <= DENSE_STATES else 1e-3
-        return effort * (overhead + 1.4e-8 * system.sites * system.states)
-
-    def memory(self, ranks: int = 1) -> int:
-        sites, sectors, dimension = self.system.sites, self.system.sectors, self.system.states
-        half = (sites + 1) // 2
-        half_states = sum(
-            math.comb(half, k) for k in range(min(sectors[0], sites - sectors[0]) + 1)
-        )
-        gathered = 32 * dimension * self.wavefunction
-        tile = 8 * math.comb(half, min(half // 2, sectors[0], sites - sectors[0]))
-        vectors = _vector_bytes(self, dimension, sites, 16 * len(sectors), ranks, tile)
-        return vectors + 64 * sites * half_states + gathered
-
-    def solver(self, comm: Comm) -> Solver:
-        from solvers.ed.fermions.solver import FermionSolver
-
-        return FermionSolver(self, self.system, comm)

@@ -1,4 +1,4 @@
-"""The basis of spinless fermions on a ring, with the Hamiltonian and observables in it.
+"""The basis of spinless fermions, with the Hamiltonian and observables in it.
 
 A basis state is the integer Σ n_i 2^i. It stands for c†_a c†_b … |0⟩ with a < b < …, and a state
 vector lists the states of one particle number in ascending order.
@@ -6,12 +6,12 @@ vector lists the states of one particle number in ascending order.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import sparse
 
-from solvers.operators.matrix import Move, move_matrix
+from solvers.operators.hopping import hops
+from solvers.operators.matrix import move_matrix
+from solvers.runtime.errors import QuenchedError
 from solvers.systems import Fermions
 
 MOST_SITES = 62
@@ -45,15 +45,6 @@ def boundary_sign(particles: int) -> float:
     return 1.0 if particles % 2 else -1.0
 
 
-def hops(states: np.ndarray, sites: int, particles: int) -> Iterator[Move]:
-    """The terms of Σ (c†_i c_{i+1} + h.c.), bond by bond."""
-    for site in range(sites):
-        pair = 1 << site | 1 << (site + 1) % sites
-        movable = np.flatnonzero(np.bitwise_count(states & pair) == 1)
-        sign = boundary_sign(particles) if site == sites - 1 else 1.0
-        yield movable, states[movable] ^ pair, sign
-
-
 def leading_sign(wavefunction: np.ndarray) -> np.ndarray:
     """The sign of the largest amplitude along the last axis, which labels have positive.
 
@@ -65,7 +56,7 @@ def leading_sign(wavefunction: np.ndarray) -> np.ndarray:
 
 
 class FermionSector:
-    """One particle number with its whole basis in memory, for rings up to about 22 sites.
+    """One particle number with its whole basis in memory, for a uniform hopping on about 22 sites.
 
     Wave functions have shape (..., dimension) and must be normalised; potentials (..., sites).
 
@@ -75,12 +66,14 @@ class FermionSector:
     """
 
     def __init__(self, system: Fermions, particles: int) -> None:
+        if not isinstance(system.hopping, float):
+            raise QuenchedError(f"a FermionSector needs one hopping, not {system.hopping}")
         self.states = basis(system.sites, particles)
         self.dimension = len(self.states)
         self.occupations = occupations(self.states, system.sites)
-        neighbours = self.occupations * np.roll(self.occupations, 1, axis=1)
-        self.interaction = system.interaction * neighbours.sum(axis=1)
-        moves = hops(self.states, system.sites, particles)
+        pairs = sum(self.states >> i & self.states >> j & 1 for i, j in system.bonds.tolist())
+        self.interaction = system.interaction * pairs
+        moves = hops(self.states, np.sort(system.bonds), fermionic=True)
         shape = (self.dimension, self.dimension)
         self.kinetic = -system.hopping * move_matrix(moves, self.states.searchsorted, shape)
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-Move: TypeAlias = tuple[np.ndarray, np.ndarray, float]
+Move: TypeAlias = tuple[np.ndarray, np.ndarray, float | np.ndarray]
 """One term applied to a list of states: the positions it acts on, their images, and its factor."""
 
 

@@ -3,8 +3,6 @@
 import sys
 from dataclasses import dataclass
 
-from solvers.systems import Fermions
-
 
 @dataclass(frozen=True)
 class Precision:
@@ -18,11 +16,3 @@ class Precision:
     def degenerate_gap(self, energy: float) -> float:
         """The gap below which rounding would turn the state by about the default tolerance."""
         return 1e-8 * self.kinetic + 4 * self.rounding(energy)
-
-
-def rounding(system: Fermions, energy: float) -> float:
-    return Precision(system.hopping * system.sites).rounding(energy)
-
-
-def degenerate_gap(system: Fermions, energy: float) -> float:
-    return Precision(system.hopping * system.sites).degenerate_gap(energy)

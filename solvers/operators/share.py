@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -88,6 +89,22 @@ class Share:
         whole = None if self.comm.rank else np.empty(self.dimension)
         self.comm.Gatherv(part, None if self.comm.rank else (whole, sizes))
         return whole
+
+    def parts(self, part: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+        """This rank's part of a vector and those that T links to it, each with its `low`."""
+        comm = self.comm
+        yield part, self.low
+        if comm.size > 1:
+            linked = {sender for step in self._rounds for sender in step.senders}
+            spans = comm.allgather((self.low, self.size))
+            for shift in range(1, comm.size):
+                to, sender = (comm.rank + shift) % comm.size, (comm.rank - shift) % comm.size
+                sent = comm.Isend(part, to) if to in linked else None  # T is symmetric
+                if sender in linked:
+                    comm.Recv(other := np.empty(spans[sender][1]), sender)
+                    yield other, spans[sender][0]
+                if sent:
+                    sent.Wait()
 
     def multiply(self, diagonal: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
         """Set `out` to H·x, and return the Rayleigh quotient of `x`."""

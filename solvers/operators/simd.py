@@ -79,26 +79,38 @@ def load(typing: Any, array: Any, start: Any, width: Any) -> Any:
     return pack(array, types.intp, width), lower
 
 
-@intrinsic(prefer_literal=True)
-def load_first(typing: Any, array: Any, start: Any, count: Any, width: Any) -> Any:
-    """Like `load`, but only `count` elements are read, and the rest are zero."""
+def _partial_load(array: Any, width: Any, backwards: bool) -> Any:
     if not (pack := _pack_of(array, width)):
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _numbers(range(pack.width))
+        lanes = _numbers(range(pack.width)[:: -1 if backwards else 1])
         limit = _everywhere(builder, lanes, builder.trunc(values[2], _INDEX))
+        start = builder.sub(values[1], values[1].type(backwards * (pack.width - 1)))
         arguments = [
-            address(context, builder, pack, array, *values[:2]),
+            address(context, builder, pack, array, values[0], start),
             _INDEX(4),
             builder.icmp_signed("<", lanes, limit),
             ir.Constant(pack.vector, None),
         ]
         kind = ir.FunctionType(pack.vector, [argument.type for argument in arguments])
         name = f"llvm.masked.load.v{pack.width}f{pack.dtype.bitwidth}.p0"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        found = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        return builder.shuffle_vector(found, found, lanes)
 
     return pack(array, types.intp, types.intp, width), lower
+
+
+@intrinsic(prefer_literal=True)
+def load_first(typing: Any, array: Any, start: Any, count: Any, width: Any) -> Any:
+    """Like `load`, but only `count` elements are read, and the rest are zero."""
+    return _partial_load(array, width, backwards=False)
+
+
+@intrinsic(prefer_literal=True)
+def load_backwards(typing: Any, array: Any, start: Any, count: Any, width: Any) -> Any:
+    """Like `load_first`, for the elements from `start` downwards."""
+    return _partial_load(array, width, backwards=True)
 
 
 @intrinsic
@@ -109,16 +121,6 @@ def store(typing: Any, array: Any, start: Any, pack: Any) -> Any:
         builder.store(values[2], address(context, builder, pack, array, *values[:2]), align=4)
 
     return types.void(array, types.intp, pack), lower
-
-
-@intrinsic
-def add(typing: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, values: builder.fadd(*values)
-
-
-@intrinsic
-def subtract(typing: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, values: builder.fsub(*values)
 
 
 @intrinsic

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,16 +37,24 @@ class Particles:
     hoppings: np.ndarray
     interactions: np.ndarray
     potential: np.ndarray
-    constant: float
+    constant: Any
+    """A number for each instance."""
 
     @classmethod
-    def of(cls, instance: Hamiltonian) -> Particles:
-        """One instance. For spins Z = 1 − 2n, and XX + YY = 2 (a†a + h.c.) with bosons a."""
-        zz, z, ends = instance.couplings, instance.z_fields, instance.bonds.ravel()
-        pull = np.bincount(ends, zz.repeat(2), instance.sites)
+    def of(cls, terms: Hamiltonian) -> Particles:
+        """One instance or many. For spins Z = 1 − 2n and XX + YY = 2 (a†a + h.c.), with bosons."""
+        zz, z = terms.couplings, terms.z_fields
+        pull = z.copy()
+        for end in terms.bonds.T if Operator.ZZ in terms.coefficients else ():
+            np.add.at(pull, (..., end), zz)
         return cls(
-            instance.array(Operator.HOP) - 2 * instance.array(Operator.XY),
-            instance.array(Operator.NN) - 4 * zz,
-            instance.array(Operator.N) + 2 * (z + pull),
-            -math.fsum(zz) - math.fsum(z),
+            terms.array(Operator.HOP) - 2 * terms.array(Operator.XY),
+            terms.array(Operator.NN) - 4 * zz,
+            terms.array(Operator.N) + 2 * pull,
+            -zz.sum(axis=-1) - z.sum(axis=-1),
+        )
+
+    def __getitem__(self, row: int) -> Particles:
+        return Particles(
+            self.hoppings[row], self.interactions[row], self.potential[row], self.constant[row]
         )

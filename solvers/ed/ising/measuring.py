@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from functools import cache
 
 import numpy as np
@@ -52,17 +51,6 @@ def entropy(state: np.ndarray, cut: int, biased: bool) -> float:
     weights = np.concatenate([np.linalg.eigvalsh(block.T @ block) for block in blocks])
     weights = weights[weights > 0]
     return max(-float(weights @ np.log(weights)), 0.0)
-
-
-def entropy_error(angle: float, cut: int) -> float:
-    """The bound of Fannes and Audenaert, with the weights' rounding added to the angle."""
-    distance = angle + sys.float_info.epsilon * 2 ** (cut / 2 + 2)
-    return distance * (cut * math.log(2) + 1 - math.log(distance))
-
-
-def entropy_angle(error: float, cut: int) -> float:
-    """An angle that keeps `entropy_error` below `error`, as far as rounding allows."""
-    return error / (cut * math.log(2) + 6 - math.log(error))
 
 
 def amplitudes(state: np.ndarray, biased: bool) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from solvers.ed.ising import measuring
 from solvers.ed.ising.clusters import Placement
 from solvers.ed.ising.space import Solution, Space
+from solvers.operators.entropy import entropy_angle, entropy_error
 
 _SUM_ROUNDING = 32 * sys.float_info.epsilon
 """Of a mean of numbers up to 1."""
@@ -28,7 +29,7 @@ def needed_angle(
     angles = [(tolerance / factors - _SUM_ROUNDING) / 2.01, _LOOSEST_ANGLE]
     if "entanglement" in wanted and place.cut:
         share = tolerance / sum(other.cut > 0 for other in places)
-        angles.append(measuring.entropy_angle(share, place.cut))
+        angles.append(entropy_angle(share, place.cut))
     if "wavefunction" in wanted:
         angles.append(tolerance / len(places))
     return min(angles)
@@ -67,7 +68,7 @@ class ProductState:
         if (entangled or "wavefunction" in wanted) and (whole := space.gather(state)) is not None:
             if entangled:
                 self._entropy += measuring.entropy(whole, place.cut, place.biased)
-                self._entropy_error += measuring.entropy_error(angle, place.cut)
+                self._entropy_error += entropy_error(angle, place.cut)
             if "wavefunction" in wanted:
                 self._amplitudes.append((sites, measuring.amplitudes(whole, place.biased)))
 

@@ -70,6 +70,10 @@ class Preconditioner:
         self.goal: float | None = None
         """The residual wanted. With None, `apply` is one and the same linear map at every call."""
 
+    def expect(self, bottom: float) -> None:
+        """Change the usual gap of A, from the next `reset` on."""
+        self._usual = Interval(bottom, _TOP)
+
     def reset(self, floor: float, mirrored: float) -> None:
         """Start on a new H, whose least diagonal element is `floor`.
 

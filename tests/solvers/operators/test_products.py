@@ -5,8 +5,8 @@ import pytest
 
 from solvers import Fermions
 from solvers.operators import share as share_module
-from solvers.operators.fermion_tiles import FermionOperator
 from solvers.operators.fermions import FermionSector, basis, leading_sign
+from solvers.operators.hopping_tiles import HoppingOperator
 from solvers.operators.ising import alignments
 from solvers.operators.ising_tiles import IsingOperator
 from solvers.operators.share import Share
@@ -14,7 +14,8 @@ from solvers.operators.two_colours import TwoColours
 from tests.support.ed import fermion_matrix
 from tests.support.spins import random_graph
 
-RINGS = [(9, None), (10, None), (14, None), (4, 2), (10, 5), (12, 6), (13, 6), (20, 2), (15, 13)]
+SECTORS = [(9, None), (10, None), (14, None), (4, 2), (10, 5), (12, 6), (13, 6), (20, 2), (15, 13)]
+SECTORS += [(6, "flip"), (12, "flip"), (16, "flip")]
 
 
 def operator_of(sites, particles, ranks):
@@ -22,11 +23,15 @@ def operator_of(sites, particles, ranks):
         operator = IsingOperator(sites, ranks)
         operator.load(np.random.default_rng(4).normal(size=sites) * (np.arange(sites) != 7), 0.7)
         return operator
-    return FermionOperator(Fermions(sites=sites, interaction=1.5, hopping=0.7), particles)
+    random, flip = np.random.default_rng(5), particles == "flip"
+    pairs = np.unique(np.sort(random_graph(random, sites)), axis=0)
+    operator = HoppingOperator(sites, pairs, sites // 2 if flip else particles, not flip, flip)
+    operator.load(random.normal(size=len(pairs)), 0.7, -1)
+    return operator
 
 
 @pytest.mark.ranks(1, 2, 3)
-@pytest.mark.parametrize(("sites", "particles"), RINGS)
+@pytest.mark.parametrize(("sites", "particles"), SECTORS)
 @pytest.mark.parametrize("one_node", [True, False])
 def test_product_equals_the_sparse_matrix(comm, monkeypatch, tmp_path, sites, particles, one_node):
     if not one_node and comm.rank:  # as if the first rank's memory were on another node

@@ -1,1 +1,0 @@
-"""Exact diagonalisation of spinless fermions on a ring."""

@@ -1,0 +1,1 @@
+"""Exact diagonalisation of particles that hop: fermions, and spins of fixed magnetisation."""

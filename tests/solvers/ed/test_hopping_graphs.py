@@ -1,0 +1,116 @@
+"""Heisenberg spins and fermions on any graph against brute force, and published values."""
+
+import numpy as np
+import pytest
+
+from solvers import Fermions, Heisenberg, solve
+from solvers.method import Status
+from solvers.systems.observables import defined_for
+from tests.support.ed import solve_shared
+from tests.support.hopping import brute_force
+from tests.support.spins import random_graph
+
+
+def random_system(seed):
+    random = np.random.default_rng(seed)
+    sites = int(random.choice([4, 7, 10, 10, 11]))
+    lattice = {"lattice": random_graph(random, sites, random.choice([0.3, 0.7])), "sites": sites}
+    if seed % 5 == 0:
+        lattice = {"lattice": random.choice([f"ring:{sites}", f"chain:{sites}", "square:2x5"])}
+        sites = 10 if "x" in lattice["lattice"] else sites
+    strength = random.choice(["normal:0:1", "uniform:0:2", "log-uniform:0.01:1", "binary:-1:0:0.8"])
+    particles = sites // 2 + int(random.choice([0, 0, 0, -1, 1]))
+    if seed % 2:
+        interaction = random.choice([-1.5, 0.0, 2.0, 10.0])
+        return Fermions(**lattice, hopping=strength, interaction=interaction, particles=particles)
+    return Heisenberg(
+        **lattice,
+        coupling=strength,
+        anisotropy=random.choice([1, 1, 0, -0.5, 3]),
+        z_field=["box:1", 0, 0][seed % 3],
+        magnetisation=sites - 2 * particles,
+    )
+
+
+def check(comm, system, labels, row=0):
+    """Every label lies within its error of the truth."""
+    inputs = {name: labels[name][row] for name in system.input_names}
+    exact = comm.bcast(None if comm.rank else brute_force(system, inputs))
+    names = exact.keys() & labels.keys()
+    stateless = {"energy", "gap", "particles"}
+    if labels["status"][row] == Status.DEGENERATE:
+        assert exact["gap"] < 1e-6
+        assert all(np.isnan(labels[name][row]).all() for name in names - stateless)
+        names &= stateless
+    for name in names:
+        error = labels[f"{name}_error"][row] if f"{name}_error" in labels else 1e-7
+        slack = 1e-12 if name in stateless else 1e-13 / exact["gap"]
+        assert (abs(labels[name][row] - exact[name]) <= error + slack).all(), name
+
+
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize("seed", range(30))
+def test_random_graphs_equal_brute_force(comm, seed):
+    system = random_system(seed + 100 * (comm.size - 1))
+    everything = {"observe": defined_for(system), "wavefunction": True}
+    one = {"observe": np.random.default_rng(seed).choice(["energy", "gap", "bond_correlations"])}
+    for request in everything, one:
+        check(comm, system, solve_shared(comm, system, samples=1, seed=seed, **request))
+
+
+# From VarBench (Wu et al., Apache-2.0).
+VARBENCH = [
+    (Heisenberg(lattice="chain:20", coupling=1), -34.72989333759587),
+    (Heisenberg(lattice="ring:20", coupling=1), -35.61754611950579),
+    (Heisenberg(lattice="square:4x4", coupling=1), -44.9139328),
+    (Heisenberg(lattice="triangular:4x4", coupling=1), -34.22205967006502),
+    (Fermions(lattice="square:4x4", particles=5, interaction=1, disorder=0), -10.240650492312078),
+    (Fermions(lattice="square:4x4", particles=5, interaction=10, disorder=0), -4.052055274410362),
+]
+
+
+@pytest.mark.ranks(1, 3)
+@pytest.mark.parametrize(("system", "energy"), VARBENCH, ids=str)
+def test_varbench(comm, system, energy):
+    stated = 5e-8 if energy == round(energy, 7) else 1e-8
+    assert solve_shared(comm, system, samples=1)["energy"][0] == pytest.approx(energy, abs=stated)
+
+
+def test_varbench_with_diagonal_bonds():
+    site = np.arange(16).reshape(4, 4)
+    steps = [(1, 0), (0, 1), (1, 1), (1, -1)]
+    bonds = np.concatenate([np.c_[site.ravel(), np.roll(site, it, (0, 1)).ravel()] for it in steps])
+    found = solve(Heisenberg(lattice=bonds), inputs=np.repeat([1, 0.5], 32), method="ed")
+    assert found["energy"][0] == pytest.approx(-33.83169340557936, abs=1e-8)
+
+
+@pytest.mark.ranks(1, 2)
+@pytest.mark.parametrize(
+    ("system", "couplings"),
+    [
+        (Heisenberg(sites=5), np.ones(5)),
+        (Heisenberg(sites=11), np.ones(11)),
+        (Heisenberg(lattice="chain:10"), np.arange(9) != 4),
+        (Heisenberg(lattice="chain:10"), np.zeros(9)),
+        (Heisenberg(lattice="complete:10"), np.ones(45)),
+    ],
+)
+def test_a_degenerate_magnet_keeps_its_energy_and_gap(comm, system, couplings):
+    labels = solve_shared(comm, system, inputs=1.0 * couplings, observe="gap,bond_correlations")
+    assert (labels["status"][0], labels["gap_resolved"][0]) == (Status.DEGENERATE, 0)
+    check(comm, system, labels)
+    labels = solve_shared(comm, system, inputs=1.0 * couplings)
+    assert labels["status"][0] == Status.DONE
+    check(comm, system, labels)
+
+
+@pytest.mark.parametrize("sites", [6, 10])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_energy_does_not_matter(sites, unit):
+    system = Heisenberg(sites=sites, coupling="normal:0:1")
+    plain = solve(system, samples=1, observe="bond_correlations", method="ed")
+    scaled = solve(
+        system, inputs=unit * plain["couplings"], observe="bond_correlations", method="ed"
+    )
+    assert scaled["energy"] / unit == pytest.approx(plain["energy"], rel=1e-10)
+    np.testing.assert_allclose(scaled["bond_correlations"], plain["bond_correlations"], atol=2e-7)
