@@ -22,6 +22,7 @@ _BESIDE_PEERS = (
     "speckle",
     "ising_ed",
     "fermion_ed",
+    "lattice_ed",
     "qmc guides",
     "dmrg",
     "training_loop",

@@ -26,16 +26,18 @@ def per_instance(
     return cpu_seconds(lambda: solver(batch), repeats=1) / len(batch), labels
 
 
-def print_large(system: System, repeats: int = 1) -> None:
+def print_large(
+    system: System, repeats: int = 1, small: System | None = None, flags: tuple[str, ...] = ()
+) -> None:
     """One instance by the real command, on one rank and on two. Start-up is timed separately."""
-    small = system.resized(12)
+    small = small or system.resized(12)
     solve(small, samples=1, method="ed")  # compiles the kernels
 
     def run(solved: System, ranks: int) -> tuple[float, int]:
         with tempfile.TemporaryDirectory() as folder:
             return run_command(
                 *(BIN / "quenched", "solve", *solved.flags(), "--method", "ed", "--samples", 1),
-                *("--ranks-per-instance", ranks, "--out", Path(folder) / "one.h5"),
+                *("--ranks-per-instance", ranks, "--out", Path(folder) / "one.h5", *flags),
                 ranks=ranks,
             )
 

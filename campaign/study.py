@@ -19,7 +19,7 @@ from campaign.stages.datasets import Existing, Solved
 from campaign.stages.instances import inputs_around, origin_of, structured_inputs
 from campaign.stages.models import Evaluation, Model, TrainingStage
 from campaign.store.digests import derived_seed
-from solvers.methods import check_system, choose
+from solvers.methods import check_system, choose, formerly_automatic
 from solvers.runtime.errors import QuenchedError
 from solvers.systems import STRUCTURED_POTENTIALS, Fermions, System
 from training.spec import Training
@@ -96,8 +96,11 @@ class Campaign:
                 observe=observe,
                 observable_tolerance=observable_tolerance,
                 instances=origin.instances,
+                shared=ranks_per_instance not in (None, 1),
             )
-            return self._add(Solved(name, chosen, origin, seed, ranks, ranks_per_instance, tags))
+            stage = Solved(name, chosen, origin, seed, ranks, ranks_per_instance, tags)
+            stage.former = formerly_automatic(chosen, tolerance) if method == "auto" else None
+            return self._add(stage)
 
     def structured(
         self,

@@ -81,6 +81,7 @@ def solve(  # type: ignore[misc]
             observe=observe,
             observable_tolerance=observable_tolerance,
             instances=instances,
+            shared=ranks_per_instance not in (None, 1),
             resuming=out,
         )
         header = _header(chosen, instances, rows)

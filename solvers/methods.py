@@ -6,6 +6,7 @@ import math
 import os
 import pkgutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from solvers.datasets.blocks import blocks
@@ -19,6 +20,7 @@ from solvers.systems.survey import Survey
 
 METHODS = (
     "solvers.free_fermion.method:FreeFermion",
+    "solvers.free_fermion.slater:Slater",
     "solvers.ed.method:IsingEd",
     "solvers.ed.method:HeisenbergEd",
     "solvers.ed.method:FermionEd",
@@ -45,11 +47,13 @@ def choose(
     observable_tolerance: float | None = None,
     instances: Instances | None = None,
     resuming: str | os.PathLike[str] | None = None,
+    shared: bool = False,
 ) -> Method:
     """The validated method for a system, with its default tolerances unless they are given.
 
     It is judged on `instances` if they are the user's. ``auto`` keeps to the method that began
-    the dataset `resuming`, if that exists and can still serve.
+    the dataset `resuming`, if that exists and can still serve. `shared` says that the user wants
+    several ranks on one instance.
     """
     check_system(system)
     system = instances.system if instances else system
@@ -81,7 +85,8 @@ def choose(
             raise unknown(f"{system.kind} method", method, ["auto", *table])
         return build(method, options or {})
     able, reasons = {}, {}
-    favoured = [_method_of(resuming), "" if names else _on_plain_rings(system, survey)]
+    usual = "" if names else _on_plain_rings(system, survey, bool(options) or shared)
+    favoured = [_method_of(resuming), usual]
     for name in dict.fromkeys([*filter(table.__contains__, favoured), *table]):
         try:
             able[name] = build(name, {})
@@ -98,7 +103,9 @@ def choose(
 
 def check_system(system: object) -> None:
     if not isinstance(system, System):
-        raise QuenchedError(f"the system must be an Ising, Heisenberg, Speckle or Fermions, not {system!r}")
+        raise QuenchedError(
+            f"the system must be an Ising, Heisenberg, Speckle or Fermions, not {system!r}"
+        )
 
 
 def _method_of(path: str | os.PathLike[str] | None) -> str:
@@ -131,7 +138,7 @@ def _seconds(method: Method) -> float:
         return math.inf
 
 
-def _on_plain_rings(system: System, survey: Survey | None) -> str:
+def _on_plain_rings(system: System, survey: Survey | None, steered: bool) -> str:
     """The method for the papers' rings and labels, by a rule that no new cost estimate moves.
 
     Users' datasets and finished runs are known by their method, and would otherwise be redone.
@@ -139,9 +146,25 @@ def _on_plain_rings(system: System, survey: Survey | None) -> str:
     if not survey or not isinstance(system, Ising | Fermions) or system.beyond_rings:
         return ""
     if isinstance(system, Fermions):
-        return "ed" if system.states <= _MOST_FERMION_ED_STATES else "dmrg"
+        # A determinant takes neither options nor ranks, so those are meant for another method.
+        return _interacting(system) if system.interaction or steered else "free-fermion"
     if not system.far_range or (not survey.drawn and len(survey.bonds) <= system.sites):
         return "free-fermion"
     if system.sites <= _MOST_ISING_ED_SITES:
         return "ed"
     return "dmrg" if system.far_range == 2 and not survey.frustrated else "qmc"
+
+
+def _interacting(ring: Fermions) -> str:
+    return "ed" if ring.states <= _MOST_FERMION_ED_STATES else "dmrg"
+
+
+def formerly_automatic(method: Method, tolerance: float | None) -> Method | None:
+    """What ``auto`` took in release 0.1.0 where it now takes `method`, if that was another."""
+    system = method.system
+    if not isinstance(system, Fermions) or method.name != "free-fermion":
+        return None
+    with suppress(QuenchedError):  # then 0.1.0 refused it too
+        if not (method.observe or system.beyond_rings):
+            return choose(system, _interacting(system), tolerance)
+    return None

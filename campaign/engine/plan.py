@@ -27,6 +27,8 @@ def setting_for(study: Campaign, site: Any, out: str | os.PathLike[str] | None) 
     directory = RunDirectory(Path("runs", study.name + suffix) if out is None else out)
     directory.check_usable()
     _check_sources(study.stages, directory)
+    for stage in study.stages:
+        stage.adapt(directory)
     return Setting(directory, Capacity(site), _import_path(study))
 
 

@@ -138,6 +138,9 @@ class Stage(ABC):
         """A warning, if the stored result may be wrong."""
         return None
 
+    def adapt(self, directory: RunDirectory) -> None:  # noqa: B027
+        """Settle any choice that earlier runs have made, before the identity is asked for."""
+
     def was_mended(self, directory: RunDirectory) -> bool:
         """Whether the result was corrected after the stage had finished."""
         return False

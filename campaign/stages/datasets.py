@@ -121,6 +121,8 @@ class Rows:
 class Solved(DatasetStage):
     checks_own_files = True
     batchable = True
+    former: Method | None = None
+    """What ``auto`` took in an earlier release. A run that began with it keeps it."""
 
     def __init__(
         self,
@@ -143,6 +145,14 @@ class Solved(DatasetStage):
         )
         if (self._sharing or 1) > 1 and not method.distributed:
             raise QuenchedError(f"{method.name} cannot share an instance among ranks")
+
+    def adapt(self, directory: RunDirectory) -> None:
+        record = directory.record(self.name) if self.former else None
+        if self.former is None or record is None or "_rows_identity" in vars(self):
+            return
+        then = Solved(self.name, self.former, self._origin, self._seed, None, None, None)
+        if record.identity == then.identity or (then.family and record.family == then.family):
+            self._method, self._header = then._method, then._header
 
     @cached_property
     def _rows_identity(self) -> str:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.operators import hopping_kernels as kernels
+from solvers.operators import hopping_sums as sums
 from solvers.operators.fermions import basis, occupations
 from solvers.operators.hopping import hops, parity
 from solvers.operators.matrix import Move
@@ -60,15 +61,14 @@ def _code(pair: int, signs: np.ndarray, backwards: bool = False) -> np.ndarray:
 
 
 class _Crossing(NamedTuple):
-    """The hops of one pair in one direction: for each of some rows, the same runs of columns."""
+    """The hops of one pair in one direction: for each of some rows, the same pieces."""
 
     rows: np.ndarray
     sources: np.ndarray
     codes: np.ndarray
-    runs: np.ndarray
-    """Each has its first column, the column that this reads, its length and its sign."""
+    pieces: np.ndarray
     blocks: np.ndarray
-    """Where the runs of each block begin."""
+    """Where the pieces of each block begin."""
     backwards: bool
 
 
@@ -89,7 +89,11 @@ class HoppingOperator(TiledOperator):
         self._first_column = columns.starts[rows.block]
         self._tile_rows = np.r_[np.flatnonzero(rows.within % kernels.TILE == 0), len(rows.states)]
         self.offsets = self._row_offsets[self._tile_rows]
-        self._strengths = np.zeros((len(pairs), 4))
+        both = np.zeros((2, 4 * len(pairs)))  # in single precision, and in double
+        self._singles, self._strengths = (
+            both[0].view(np.float32)[: both.shape[1]],
+            both[1].reshape(-1, 4),
+        )
         lower = pairs[:, 1] < cut
         upper = (pairs[:, 0] >= cut) & (pairs[:, 1] < cut + free)
         starts, sources, codes = columns.hops(pairs[lower], np.flatnonzero(lower), fermionic)
@@ -100,7 +104,7 @@ class HoppingOperator(TiledOperator):
             by_column,
             (starts, self._row_offsets[sources], codes),
             self._crossing_tables(np.flatnonzero(~lower & ~upper)),
-            self._strengths.reshape(-1),
+            both,
         )
         self.sweep, self.relax = kernels.sweep, kernels.relax
 
@@ -109,6 +113,7 @@ class HoppingOperator(TiledOperator):
         self.amplitude = amplitude
         self._signs = np.array([1.0, -1.0, flip_parity, -flip_parity])
         np.outer(hoppings / amplitude, self._signs, out=self._strengths)
+        self._singles[:] = self._strengths.reshape(-1)
 
     def _crossing(self, number: int, filled: int) -> _Crossing:
         """The hops of a pair onto the states in which its higher site is `filled`, or empty."""
@@ -124,23 +129,28 @@ class HoppingOperator(TiledOperator):
         at = np.flatnonzero(fits & np.isin(columns.block, rows.block[row]))
         row = row[np.isin(rows.block[row], columns.block[at])]
         read = columns.within[columns.index(columns.states[at] ^ change & columns.full)]
-        signs, steps = parity(columns.states[at] & passed), np.arange(len(at))
-        steady = [at - steps, read + (steps if backwards else -steps), signs, columns.block[at]]
-        begins = np.flatnonzero(np.diff(steady, prepend=-1).any(axis=0))
-        lengths = np.diff(begins, append=len(at))
+        signs, lane = parity(columns.states[at] & passed), columns.within[at] % kernels.TILE
+        packs = columns.within[at] - lane
+        lane = kernels.REVERSE - lane if backwards else lane
+        keys = np.c_[columns.block[at], packs, read - lane, signs]
+        begins = np.flatnonzero(np.diff(keys, axis=0, prepend=-1).any(axis=1))
+        lanes = np.add.reduceat(1 << lane, begins) if len(at) else at
         return _Crossing(
             row,
             self._row_offsets[rows.index(rows.states[row] ^ change >> cut)],
             _code(number, parity(rows.states[row] & passed >> cut), backwards),
-            np.c_[columns.within[at[begins]], read[begins], lengths, signs[begins]],
+            np.c_[keys[begins, 1:3], lanes, signs[begins]],
             columns.block[at[begins]].searchsorted(np.arange(len(columns.sizes) + 1)),
             backwards,
         )
 
     def _crossing_tables(self, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A group is the rows of one tile that share their runs. See `kernels.sweep`."""
-        groups, members, runs = ([np.zeros((0, width), int)] for width in (6, 3, 4))
-        taken = np.zeros(2, int)
+        """A group is the rows of one tile that share their pieces, as `kernels` describes."""
+        groups, members, pieces = ([np.zeros((0, width), int)] for width in (6, 3, 4))
+        taken, strides = (
+            np.zeros(2, int),
+            -(-np.diff(self._row_offsets) // kernels.TILE) * kernels.TILE,
+        )
         for crossing in (self._crossing(it, filled) for it in numbers for filled in (0, 1)):
             tile = self._tile_rows.searchsorted(crossing.rows, "right") - 1
             tiles, begins, counts = np.unique(tile, return_index=True, return_counts=True)
@@ -148,14 +158,14 @@ class HoppingOperator(TiledOperator):
             own = taken[0] + np.c_[begins, begins + counts]
             shared = taken[1] + crossing.blocks[np.c_[block, block + 1]]
             groups.append(np.c_[tiles, own, shared, np.full(len(tiles), crossing.backwards)])
-            inside = self._row_offsets[crossing.rows] - self.offsets[tile]
+            inside = (crossing.rows - self._tile_rows[tile]) * strides[crossing.rows]
             members.append(np.c_[inside, crossing.sources, crossing.codes])
-            runs.append(crossing.runs)
-            taken += len(crossing.rows), len(crossing.runs)
+            pieces.append(crossing.pieces)
+            taken += len(crossing.rows), len(crossing.pieces)
         table = np.concatenate(groups)
         table = table[table[:, 0].argsort(kind="stable")]
         starts = table[:, 0].searchsorted(np.arange(len(self.offsets)))
-        parts = starts, table[:, 1:], np.concatenate(members), np.concatenate(runs)
+        parts = starts, table[:, 1:], np.concatenate(members), np.concatenate(pieces)
         return tuple(map(np.ascontiguousarray, parts))
 
     def states(self, first: int, last: int) -> np.ndarray:
@@ -197,12 +207,12 @@ class HoppingOperator(TiledOperator):
     ) -> None:
         """Fill `out`, from tile `first` on, with Σ costs[n_i, i] + Σ values·n_i n_j over pairs."""
         halves = self._rows.filled, self._columns.filled
-        kernels.diagonal(self.tables[0], *halves, costs, pairs, values, first, out)
+        sums.diagonal(self.tables[0], *halves, costs, pairs, values, first, out)
 
     def correlations(self, x: np.ndarray, first: int, last: int) -> np.ndarray:
         """Σ x[s]² n_i(s) n_j(s) over a range of tiles, whose elements are `x`."""
         upper, lower, cut = self._rows.filled, self._columns.filled, self._cut
-        by_row, by_column, mixed = kernels.marginals(self.tables[0], lower, first, last, x)
+        by_row, by_column, mixed = sums.marginals(self.tables[0], lower, first, last, x)
         result = np.empty((self.sites, self.sites))
         result[:cut, :cut] = (lower * by_column) @ lower.T
         result[cut:, cut:] = (upper * by_row) @ upper.T
@@ -214,4 +224,4 @@ class HoppingOperator(TiledOperator):
         self, x: np.ndarray, first: int, last: int, y: np.ndarray, low: int
     ) -> np.ndarray:
         """⟨x| a†_i a_j + h.c. |y⟩ for each pair. `x` is a range of tiles; `y` begins at `low`."""
-        return kernels.transitions(self.tables, first, last, x, y, low).reshape(-1, 4) @ self._signs
+        return sums.transitions(self.tables, first, last, x, y, low).reshape(-1, 4) @ self._signs

@@ -6,7 +6,7 @@ These functions work only in compiled code, on contiguous 1-D arrays, without bo
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -79,24 +79,20 @@ def load(typing: Any, array: Any, start: Any, width: Any) -> Any:
     return pack(array, types.intp, width), lower
 
 
-def _partial_load(array: Any, width: Any, backwards: bool) -> Any:
+def _masked_load(array: Any, width: Any, mask_of: Callable[[Any, int, Any], Any]) -> Any:
     if not (pack := _pack_of(array, width)):
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _numbers(range(pack.width)[:: -1 if backwards else 1])
-        limit = _everywhere(builder, lanes, builder.trunc(values[2], _INDEX))
-        start = builder.sub(values[1], values[1].type(backwards * (pack.width - 1)))
         arguments = [
-            address(context, builder, pack, array, values[0], start),
+            address(context, builder, pack, array, *values[:2]),
             _INDEX(4),
-            builder.icmp_signed("<", lanes, limit),
+            mask_of(builder, pack.width, values[2]),
             ir.Constant(pack.vector, None),
         ]
         kind = ir.FunctionType(pack.vector, [argument.type for argument in arguments])
         name = f"llvm.masked.load.v{pack.width}f{pack.dtype.bitwidth}.p0"
-        found = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-        return builder.shuffle_vector(found, found, lanes)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
     return pack(array, types.intp, types.intp, width), lower
 
@@ -104,13 +100,24 @@ def _partial_load(array: Any, width: Any, backwards: bool) -> Any:
 @intrinsic(prefer_literal=True)
 def load_first(typing: Any, array: Any, start: Any, count: Any, width: Any) -> Any:
     """Like `load`, but only `count` elements are read, and the rest are zero."""
-    return _partial_load(array, width, backwards=False)
+
+    def mask_of(builder: Any, size: int, count: Any) -> Any:
+        lanes = _numbers(range(size))
+        limit = _everywhere(builder, lanes, builder.trunc(count, _INDEX))
+        return builder.icmp_signed("<", lanes, limit)
+
+    return _masked_load(array, width, mask_of)
 
 
 @intrinsic(prefer_literal=True)
-def load_backwards(typing: Any, array: Any, start: Any, count: Any, width: Any) -> Any:
-    """Like `load_first`, for the elements from `start` downwards."""
-    return _partial_load(array, width, backwards=True)
+def load_lanes(typing: Any, array: Any, start: Any, lanes: Any, width: Any) -> Any:
+    """Like `load`, but element i is read only if bit i of `lanes` is set, and is else zero."""
+
+    def mask_of(builder: Any, size: int, bits: Any) -> Any:
+        flags = ir.VectorType(ir.IntType(1), size)
+        return builder.bitcast(builder.trunc(bits, ir.IntType(size)), flags)
+
+    return _masked_load(array, width, mask_of)
 
 
 @intrinsic

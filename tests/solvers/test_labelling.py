@@ -142,9 +142,6 @@ def test_unresolved_gaps_are_never_averaged_over(tmp_path):
         (Ising(sites=4, field=1, z_field=1), {"observe": "even_gap"}, "flip symmetry"),
         (Ising(sites=4, field="given"), {}, "fields are given"),
         (Speckle(length=2), {"observe": "gap"}, "not defined for speckle"),
-        (Fermions(sites=4, interaction=1), {"observe": "gap"}, "ed does not measure gap"),
-        (Fermions(lattice="chain:4", interaction=1), {}, "rings, not with the lattice chain:4"),
-        (Fermions(sites=4, interaction=1, hopping="uniform:1:2"), {}, "hoppings"),
     ],
 )
 def test_what_cannot_be_given_is_refused(tmp_path, system, settings, message):

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from solvers import solve
+from solvers.method import Status
+from tests.support.hopping import brute_force
 
 
 def solve_shared(comm, system, **settings):
@@ -40,3 +42,19 @@ def fermion_spectrum(system, particles, potential):
     matrix, filled = fermion_matrix(system, particles, potential)
     levels, states = np.linalg.eigh(matrix)
     return levels, states[:, 0], (filled.T * states[:, 0] ** 2) @ filled
+
+
+def check_hopping(comm, system, labels, row=0):
+    """Every label lies within its error of the truth."""
+    inputs = {name: labels[name][row] for name in system.input_names}
+    exact = comm.bcast(None if comm.rank else brute_force(system, inputs))
+    names = exact.keys() & labels.keys()
+    stateless = {"energy", "gap", "particles"}
+    if labels["status"][row] == Status.DEGENERATE:
+        assert exact["gap"] < 1e-6
+        assert all(np.isnan(labels[name][row]).all() for name in names - stateless)
+        names &= stateless
+    for name in names:
+        error = labels[f"{name}_error"][row] if f"{name}_error" in labels else 1e-7
+        slack = 1e-12 if name in stateless else 1e-13 / exact["gap"]
+        assert (abs(labels[name][row] - exact[name]) <= error + slack).all(), name

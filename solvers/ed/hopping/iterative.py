@@ -21,13 +21,15 @@ from solvers.method import Status
 from solvers.runtime.mpi import Comm
 from solvers.systems import ChargedSystem
 
-_USUAL_GAP = 0.1
-"""The gap that a probe usually proves, in units of g over the lattice's diameter."""
+_WIDE_GAP, _NARROW_GAP = 1.0, 0.1
+"""The gap that a probe usually proves, in units of g over the lattice's diameter. It is narrow on
+rings and chains, and where signs compete."""
 _LOOSEST_ANGLE = 1e-7
 """A looser tolerance must not blur the difference between a small gap and none."""
 _ENERGY_RESIDUAL, _ENERGY_ANGLE = 3e-7, 0.1
 """Where only an energy counts: the residual in units of g, and the angle."""
-_UNSEEN, _UNSEEN_IF_UNIQUE = 1e-5, 1e-3
+_UNSEEN, _UNSEEN_ON_PLAIN_RINGS = 1e-5, 1e-3
+"""With one hopping and a positive ground state, a density wave reaches every low level."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class IterativeSector:
         comm: Comm,
     ) -> None:
         self._sites, self._pairs, self._flip = system.sites, pairs, flip
+        self._plain = system.beyond_rings is None
         self._fermions = particles if system.fermionic else None
         self._space = Space(system, pairs, particles, flip, comm)
         self._solver = Eigensolver(self._space.share, method, bottom=1.0)
@@ -106,17 +109,17 @@ class IterativeSector:
         self._space.operator.load(instance.hoppings, instance.kinetic / self._sites, parity)
 
     def _problem(self, instance: Instance, signs: Signs, offset: float) -> Problem:
-        floor, plain = self._solver.floor + offset, self._starts.in_line and self._fermions
+        floor = self._solver.floor + offset
         barrier = abs(instance.interactions).sum() / self._sites
         if self._fermions is not None:  # for spins the costs mostly undo the interactions
             barrier = max(barrier, instance.costs.sum() / self._sites)
         return Problem(
             beta=inverse_temperature(barrier, self._space.operator.amplitude),
             modulation=lambda seed: self._first_modulation if seed == 1 else self._modulation(seed),
-            unseen=_UNSEEN_IF_UNIQUE if signs.unique else _UNSEEN,
+            unseen=_UNSEEN_ON_PLAIN_RINGS if self._plain and signs.unique else _UNSEEN,
             rounding=instance.rounding(floor),
             degenerate=instance.degenerate_gap(floor),
-            filter_first=bool(plain),
+            filter_first=self._plain,
         )
 
     @cached_property
@@ -173,7 +176,8 @@ class IterativeSector:
         mirrored = self._starts.prepare(levels.state, problem.beta, task.signs, positive, mirrored)
         error = min(task.allowed, (request.gap_error or math.inf) / 8)
         if request.angle:
-            gap = _USUAL_GAP * amplitude / self._starts.diameter
+            wide = positive and not self._starts.in_line
+            gap = (_WIDE_GAP if wide else _NARROW_GAP) * amplitude / self._starts.diameter
             level = levels.lowest(problem, min(request.angle, _LOOSEST_ANGLE) * gap, request.angle)
             if level.status != Status.DEGENERATE or level.error <= error:
                 return _Found(level, levels, parity, mirrored)

@@ -8,6 +8,9 @@ import numpy as np
 
 from solvers.runtime.kernels import kernel
 
+_LAST = 1 - 1e-9
+"""Among equal hoppings, the one that closes a ring is the one that is left with a wrong sign."""
+
 
 class Signs(NamedTuple):
     turned: np.ndarray
@@ -26,7 +29,7 @@ class Signs(NamedTuple):
         if fermions is not None and fermions > 1:
             length = pairs[:, 1] - pairs[:, 0]
             known = not hoppings[(length > 1) & (length < sites - 1)].any()
-            hoppings = np.where(length > 1, (-1) ** (fermions - 1), 1) * hoppings
+            hoppings = np.where(length > 1, _LAST * (-1) ** (fermions - 1), 1) * hoppings
         turned, free, joined, bipartite = _grow_tree(sites, pairs, hoppings)
         return cls(turned, known and free, known and free and joined, bipartite)
 

@@ -15,13 +15,13 @@ from solvers.ed.iteration.descent import descend
 from solvers.ed.iteration.eigensolver import Eigensolver
 from solvers.ed.iteration.start import boltzmann, noise
 
-_WIDEST_BOTTOM, _FRUSTRATED_BOTTOM = 0.12, 0.03
+_WIDEST_BOTTOM, _FRUSTRATED_BOTTOM = 0.12, 0.05
 """The usual gap over the kinetic energy is at most this, and less where signs compete."""
 _BOTTOM_OF_A_BOND = 4.25
 """Gaps fall with the lattice's diameter d and kinetic energies grow: their ratio is this/d²."""
 _NOISE, _RING_NOISE = 0.5, 0.01
 """Symmetry must not make the start orthogonal to a ground state of unknown signs."""
-_ROUGH, _ROUGH_MIRROR = 0.02, 0.05
+_ROUGH, _ROUGH_MIRROR = 0.04, 0.1
 """Where a descent ends, for H and for its mirror image."""
 
 

@@ -143,7 +143,7 @@ def test_a_hard_wall_leaves_an_open_chain(sites, height):
     potential = np.r_[np.random.default_rng(5).random(sites - 1), height]
     chain = np.diag(potential[:-1]) - np.eye(sites - 1, k=1) - np.eye(sites - 1, k=-1)
     levels, orbitals = np.linalg.eigh(chain)
-    labels = solve(Fermions(sites=sites, interaction=0.0), inputs=potential)
+    labels = solve(Fermions(sites=sites, interaction=0.0), inputs=potential, method="ed")
     assert labels["energy"][0] == pytest.approx(levels[: sites // 2].sum(), abs=1e-9)
     density = (orbitals[:, : sites // 2] ** 2).sum(axis=1)
     np.testing.assert_allclose(labels["density"][0], np.r_[density, 0], rtol=0, atol=1e-7)

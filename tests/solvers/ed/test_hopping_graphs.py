@@ -6,8 +6,7 @@ import pytest
 from solvers import Fermions, Heisenberg, solve
 from solvers.method import Status
 from solvers.systems.observables import defined_for
-from tests.support.ed import solve_shared
-from tests.support.hopping import brute_force
+from tests.support.ed import check_hopping, solve_shared
 from tests.support.spins import random_graph
 
 
@@ -32,22 +31,6 @@ def random_system(seed):
     )
 
 
-def check(comm, system, labels, row=0):
-    """Every label lies within its error of the truth."""
-    inputs = {name: labels[name][row] for name in system.input_names}
-    exact = comm.bcast(None if comm.rank else brute_force(system, inputs))
-    names = exact.keys() & labels.keys()
-    stateless = {"energy", "gap", "particles"}
-    if labels["status"][row] == Status.DEGENERATE:
-        assert exact["gap"] < 1e-6
-        assert all(np.isnan(labels[name][row]).all() for name in names - stateless)
-        names &= stateless
-    for name in names:
-        error = labels[f"{name}_error"][row] if f"{name}_error" in labels else 1e-7
-        slack = 1e-12 if name in stateless else 1e-13 / exact["gap"]
-        assert (abs(labels[name][row] - exact[name]) <= error + slack).all(), name
-
-
 @pytest.mark.ranks(1, 2, 3)
 @pytest.mark.parametrize("seed", range(30))
 def test_random_graphs_equal_brute_force(comm, seed):
@@ -55,7 +38,7 @@ def test_random_graphs_equal_brute_force(comm, seed):
     everything = {"observe": defined_for(system), "wavefunction": True}
     one = {"observe": np.random.default_rng(seed).choice(["energy", "gap", "bond_correlations"])}
     for request in everything, one:
-        check(comm, system, solve_shared(comm, system, samples=1, seed=seed, **request))
+        check_hopping(comm, system, solve_shared(comm, system, samples=1, seed=seed, **request))
 
 
 # From VarBench (Wu et al., Apache-2.0).
@@ -98,10 +81,10 @@ def test_varbench_with_diagonal_bonds():
 def test_a_degenerate_magnet_keeps_its_energy_and_gap(comm, system, couplings):
     labels = solve_shared(comm, system, inputs=1.0 * couplings, observe="gap,bond_correlations")
     assert (labels["status"][0], labels["gap_resolved"][0]) == (Status.DEGENERATE, 0)
-    check(comm, system, labels)
+    check_hopping(comm, system, labels)
     labels = solve_shared(comm, system, inputs=1.0 * couplings)
     assert labels["status"][0] == Status.DONE
-    check(comm, system, labels)
+    check_hopping(comm, system, labels)
 
 
 @pytest.mark.parametrize("sites", [6, 10])
