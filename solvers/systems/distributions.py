@@ -86,7 +86,7 @@ class Distribution:
 
     @classmethod
     def of(cls, text: str) -> Distribution:
-        law, *words = (word.strip() for word in text.lower().replace("−", "-").split(":"))
+        law, *words = (word.strip() for word in text.lower().split(":"))
         law = law.replace("_", "-")
         if law == GIVEN.law and not words:
             return GIVEN
@@ -141,7 +141,7 @@ def coefficient(value: Any) -> float | Distribution:
 
 def _number(text: str) -> float | None:
     try:
-        return float(text)
+        return float(text.replace("−", "-"))
     except ValueError:
         return None
 

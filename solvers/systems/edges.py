@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from numbers import Integral
+import re
+from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,9 @@ from solvers.runtime.tables.grid import read_grid
 MOST_SITES = 10**7
 MOST_BONDS = 3 * MOST_SITES
 
+_BOND_NUMBER = re.compile(r"|index|(bond|edge)s?(_?(id|index|no|number))?")
+"""The name of a column that only counts the bonds."""
+
 
 def edge_list(source: Any, sites: int | None) -> tuple[np.ndarray, int]:
     """The bonds, shape (bonds, 2), and the number of sites."""
@@ -24,6 +29,11 @@ def edge_list(source: Any, sites: int | None) -> tuple[np.ndarray, int]:
         where, values = str(source), _read(Path(source))
     elif hasattr(source, "nodes") and hasattr(source, "edges"):
         where, values, sites = "the graph", _of_graph(source), len(source)
+    elif isinstance(source, Mapping) and any(isinstance(it, Real) for it in source.values()):
+        raise QuenchedError(
+            "the lattice gives each bond a value, which would be lost: give its keys as the "
+            "lattice, and its values as inputs"
+        )
     else:
         where, values = "the lattice", source
     bonds = _pairs(values, where)
@@ -47,7 +57,7 @@ def _read_table(path: Path) -> np.ndarray:
     # networkx ends each row with the edge's attributes.
     bare = grid.values.shape[1] == 3 and grid.text(2) == ["{}"] * len(grid.values)
     values, header = grid.finite([0, 1] if bare else None), list(map(names.plain, grid.names))
-    if len(header) == 3 and (names.is_place(header[0]) or header[0] in ("", "index", "edge")):
+    if len(header) == 3 and _BOND_NUMBER.fullmatch(header[0]) and not _is_strength(header[2]):
         order = np.argsort(values[:, 0])
         if (np.diff(values[order, 0]) == 1).all():
             return values[order, 1:]
@@ -60,27 +70,54 @@ def _read_table(path: Path) -> np.ndarray:
             f"{path}: the first row could be a bond, or the numbers of sites and bonds. "
             "Remove it, or put a header such as 'i j' above it if it is a bond"
         )
+    if not header and grid.separator == "," and _repeats_only_first(values):
+        raise QuenchedError(
+            f"{path}: the first row, 0,1, could be a second copy of that bond, or the column "
+            "numbers that pandas writes. Remove it, or put a header such as 'i,j' above it"
+        )
     return values
+
+
+def _is_strength(name: str) -> bool:
+    """Whether a plain name stands for a bond's value. A bare j is its second site."""
+    return name != "j" and bool(names.inputs_meant(name) or names.is_quantity(name))
+
+
+def _repeats_only_first(values: np.ndarray) -> bool:
+    """Whether the first row is (0, 1), and no other bond stands in the list twice."""
+    if values[0].tolist() != [0, 1] or (values == values[0]).all(axis=1).sum() != 2:
+        return False
+    return len(np.unique(np.sort(values), axis=0)) == len(values) - 1
 
 
 def _of_graph(graph: Any) -> list[tuple[int, int]]:
     """Nodes that are whole numbers are site numbers. Others are numbered in the graph's order."""
     if graph.is_directed():
         raise QuenchedError("the graph is directed, and bonds are not: use graph.to_undirected()")
-    if any("weight" in data for *_, data in graph.edges(data=True)):
+    for *_, data in graph.edges(data=True):
+        for key, value in data.items():
+            name = names.plain(str(key))
+            if (name == "j" or _is_strength(name)) and (name != "weight" or value != 1):
+                raise QuenchedError(
+                    f"the graph has weights ({key!r}), which a lattice would lose: give "
+                    "list(graph.edges()) as the lattice, and the weights as inputs"
+                )
+    site: dict[Any, Any] = {node: _whole_number(node) for node in graph}
+    if None in site.values():
+        site = {node: number for number, node in enumerate(graph)}
+    if (numbers := sorted(site.values())) != list(range(len(graph))):
         raise QuenchedError(
-            "the graph has weights, which a lattice would lose: give list(graph.edges()) as the "
-            "lattice, and the weights as inputs"
-        )
-    if not all(isinstance(node, Integral) for node in graph):
-        number = {node: site for site, node in enumerate(graph)}
-        return [(number[first], number[second]) for first, second in graph.edges()]
-    if len(graph) and (min(graph), max(graph)) != (0, len(graph) - 1):
-        raise QuenchedError(
-            f"the graph's {len(graph)} nodes are numbered from {min(graph)} to {max(graph)}, not "
+            f"the graph's {len(graph)} nodes are numbered from {numbers[0]} to {numbers[-1]}, not "
             "from 0 without a gap: use networkx.convert_node_labels_to_integers"
         )
-    return list(graph.edges())
+    return [(site[first], site[second]) for first, second in graph.edges()]
+
+
+def _whole_number(node: Any) -> int | None:
+    """The number that a node stands for. networkx reads those of a file as text."""
+    if isinstance(node, str):
+        return int(node) if re.fullmatch(r"0|[1-9][0-9]{0,17}", node) else None
+    return int(float(node)) if isinstance(node, Real) and float(node).is_integer() else None
 
 
 def _pairs(values: Any, where: str) -> np.ndarray:
@@ -93,7 +130,9 @@ def _pairs(values: Any, where: str) -> np.ndarray:
         raise QuenchedError(f"{where} has no bonds")
     if pairs.ndim != 2 or pairs.shape[1] != 2:
         hint = ""
-        if pairs.ndim == 2 and pairs.shape[1] == 3:
+        if pairs.ndim == 2 and len(pairs) > 2 and np.array_equal(pairs, pairs.T):
+            hint = ". If it is an adjacency matrix A, give numpy.argwhere(numpy.triu(A))"
+        elif pairs.ndim == 2 and pairs.shape[1] == 3:
             hint = ". If the third column holds couplings, give it as the input"
         elif pairs.ndim == 2 and len(pairs) == 2:
             hint = ". Transpose it"

@@ -101,6 +101,27 @@ def test_networkx_graphs():
     assert Ising(lattice=graph, field=1) == Ising(lattice=[(0, 1), (1, 2)], sites=4, field=1)
     grid = Lattice.of(nx.grid_2d_graph(3, 4))
     assert grid.bonds.tolist() == Lattice.of("square:3x4:open").bonds.tolist()
+    assert Lattice.of(nx.from_numpy_array(1 - np.eye(3))) == Lattice.of([(0, 1), (0, 2), (1, 2)])
+
+
+@pytest.mark.parametrize("kind", [int, float, str, np.int64])
+def test_numbered_nodes_keep_their_numbers(kind):
+    graph = nx.parse_edgelist(["2 0", "0 1"], nodetype=kind)
+    assert Lattice.of(graph).bonds.tolist() == [[2, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("site,neighbour,J\n0,1,2\n1,2,1\n2,3,0\n", "third column"),
+        ("bond,site,coupling\n0,1,2\n1,0,1\n", "third column"),
+        ("0,1\n1,2\n0,1\n", "pandas"),
+    ],
+)
+def test_no_other_numbers_are_taken_for_a_bond(tmp_path, text, message):
+    (tmp_path / "bonds.csv").write_text(text)
+    with pytest.raises(QuenchedError, match=message):
+        Lattice.of(tmp_path / "bonds.csv")
 
 
 @pytest.mark.parametrize(
@@ -122,6 +143,10 @@ def test_networkx_graphs():
         ({"lattice": nx.DiGraph(KITE)}, "directed"),
         ({"lattice": nx.Graph([(1, 2)])}, "numbered from 1 to 2"),
         ({"lattice": nx.Graph([(0, 1, {"weight": 2})])}, "has weights"),
+        ({"lattice": nx.Graph([(0, 1, {"J": -1})])}, "has weights"),
+        ({"lattice": nx.Graph([("1", "2")])}, "numbered from 1 to 2"),
+        ({"lattice": {(0, 1): -1.0}}, "would be lost"),
+        ({"lattice": 1 - np.eye(3)}, "adjacency matrix"),
         ({"lattice": "missing.txt"}, "missing.txt"),
         ({"lattice": "sqare:4x4"}, "did you mean 'square'"),
         ({"lattice": "square:4"}, "square:AxB"),
