@@ -210,11 +210,11 @@ class _Job:
                     return
                 batch = Batch(self._inputs(numbers), numbers, self.instances.seed, checkpoints)
                 labels = labelling.measure(self.method.system, solver, batch)
+                if group.rank == 0:
+                    keep(batch, labelling.finish(self.method, labels, batch))
+                    heartbeat()
                 if batch.causes and not self.causes:
                     self.causes.update([min(batch.causes.items())])
-                if group.rank == 0:
-                    keep(batch, labelling.finish(self.method, labels))
-                    heartbeat()
                 if progress:  # the other groups are taken to keep pace with this one
                     progress.update(inherited + len(rows) * turn // len(batches))
 

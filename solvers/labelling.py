@@ -29,8 +29,11 @@ def measure(system: System, solver: Solver, batch: Batch) -> Labels:
     return labels
 
 
-def finish(method: Method, labels: Labels) -> Labels:
-    """Derive what was not measured, and leave no number where a row's status says there is none."""
+def finish(method: Method, labels: Labels, batch: Batch | None = None) -> Labels:
+    """Derive what was not measured, and leave no number where a row's status says there is none.
+
+    The `batch` is told of a row that was solved, but misses the tolerance of an observable.
+    """
     status = labels["status"]
     if not status.all():
         raise RuntimeError(f"{method.name} left a row without a status")
@@ -47,6 +50,14 @@ def finish(method: Method, labels: Labels) -> Labels:
         broken = ~good.reshape(len(status), -1).all(axis=1)
         if column.of_state:
             broken &= status != Status.DEGENERATE
+        for row in np.flatnonzero(broken & (status != Status.NOT_CONVERGED))[:1]:
+            if batch and name != observable and np.isfinite(error := labels[name][row].max()):
+                cause = "rounding" if method.exact else method.name
+                batch.explain(
+                    row,
+                    f"{cause} leaves {observable} uncertain by {error:.1g}: "
+                    "use a looser --observable-tolerance",
+                )
         status[broken] = Status.NOT_CONVERGED
     for name, column in columns.items():
         undefined = status != Status.DONE if column.of_state else status == Status.NOT_CONVERGED

@@ -69,7 +69,11 @@ class LatticeSystem(System):
         return Distribution(term.law, (value,)) if term.law else value
 
     def _is_input(self, term: Term) -> bool:
-        return term.always_stored or isinstance(self.value(term), Distribution)
+        value = self.value(term)
+        if term.always_stored or isinstance(value, Distribution):
+            return True
+        # Solvers take no negative transverse field, and only an input is rotated for them.
+        return term.operator is Operator.X and term.factor * value < 0
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -124,7 +128,7 @@ class LatticeSystem(System):
 
     @property
     def constants(self) -> dict[str, float]:
-        values = {term.name: self.value(term) for term in self.terms if term.always_stored}
+        values = {term.name: self.value(term) for term in self.terms if self._is_input(term)}
         return {name: value for name, value in values.items() if isinstance(value, float)}
 
     def taking(self, names: Iterable[str]) -> Self:
@@ -165,7 +169,7 @@ class LatticeSystem(System):
         coefficients = {
             operator: self._coefficient(operator, inputs, rows) for operator in self.operators
         }
-        return Hamiltonian(self.sites, self.bonds, coefficients, rows)
+        return Hamiltonian(self.lattice, coefficients, rows)
 
     def _coefficient(self, operator: Operator, inputs: Arrays, rows: tuple[int, ...]) -> Any:
         count = self.lattice.bond_count if operator.on_bonds else self.sites

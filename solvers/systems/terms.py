@@ -9,6 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from solvers.systems.lattice import Lattice
+
 
 class Operator(Enum):
     """What a coefficient multiplies, with its sign. X, Y and Z are Pauli matrices."""
@@ -65,11 +67,19 @@ class Hamiltonian:
     be the inputs themselves, so a solver must not write to them.
     """
 
-    sites: int
-    bonds: np.ndarray
+    lattice: Lattice
     coefficients: Mapping[Operator, float | np.ndarray]
     instances: tuple[int, ...] = ()
     """The leading shape of the arrays."""
+
+    @property
+    def sites(self) -> int:
+        return self.lattice.sites
+
+    @property
+    def bonds(self) -> np.ndarray:
+        """Listed on first use, which a long ring never comes to."""
+        return self.lattice.bonds
 
     def __len__(self) -> int:
         return self.instances[0]
@@ -92,7 +102,7 @@ class Hamiltonian:
         values = self.coefficients.get(operator, 0.0)
         if isinstance(values, np.ndarray):
             return np.ascontiguousarray(values, float)
-        count = len(self.bonds) if operator.on_bonds else self.sites
+        count = self.lattice.bond_count if operator.on_bonds else self.sites
         return np.full((*self.instances, count), values)
 
     @cached_property

@@ -10,6 +10,7 @@ from solvers import Fermions, Ising, QuenchedError, Speckle, merge, solve
 from solvers.datasets import Status
 from solvers.labelling import finish
 from solvers.methods import choose
+from solvers.systems import Operator, Term
 from solvers.systems.observables import defined_for
 from tests.support.spins import brute_force, random_graph
 
@@ -37,6 +38,18 @@ def test_random_graphs_agree_with_brute_force(seed, sites, tilted):
             assert np.all(abs(found[name][row] - exact[name]) <= error + 1e-9), name
             assert name == "log_gap" or np.all(error <= 1e-7)
         assert abs(found["wavefunction"][row] @ exact["wavefunction"]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("method", ["ed", "free-fermion"])
+def test_a_model_may_declare_its_field_with_the_other_sign(method):
+    class Reversed(Ising):
+        declared = (Ising.declared[0], Term(Operator.X, "fields", "field", factor=-1))
+
+    system = Reversed(sites=5, field=0.7)
+    found = solve(system, inputs=np.ones(5), observe="x_magnetisation", method=method)
+    exact = brute_force(system.bonds, np.ones(5), np.full(5, -0.7))
+    for name in ("energy", "x_magnetisation"):
+        assert found[name][0] == pytest.approx(exact[name], abs=1e-7)
 
 
 @pytest.mark.ranks(2, 3)
@@ -70,6 +83,24 @@ def test_a_gap_below_its_error_loses_only_its_logarithm():
     np.testing.assert_array_equal(found["gap"], [0.5, 1e-9, 0, np.nan])
     np.testing.assert_array_equal(found["log_gap"], [np.log(0.5), np.nan, np.nan, np.nan])
     assert found["log_gap_error"][0] == pytest.approx(2e-8)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e-9, 1e-25, 1e-150])
+def test_gaps_keep_their_digits_in_small_units(unit):
+    system = Ising(lattice="square:3x3", field="uniform:0.5:1", z_field="normal:0:1")
+    inputs = system.draw(0, 0, 2)
+    found = solve(system, inputs={name: unit * it for name, it in inputs.items()}, observe="gap")
+    for row in range(2):
+        exact = brute_force(system.bonds, *(values[row] for values in inputs.values()))
+        assert found["log_gap"][row] == pytest.approx(np.log(unit * exact["gap"]), abs=1e-5)
+        assert found["log_gap_error"][row] < 1e-5
+
+
+@pytest.mark.parametrize("method", ["ed", "free-fermion"])
+def test_a_tolerance_below_the_rounding_of_large_units_is_named(method):
+    system = Ising(lattice="chain:6", coupling=1e12, field=2e12)
+    with pytest.raises(QuenchedError, match=r"rounding leaves gap .* --observable-tolerance"):
+        solve(system, samples=1, observe="gap", method=method)
 
 
 def test_derived_errors_hold_and_stay_within_the_tolerance():

@@ -51,20 +51,7 @@ class IsingSolver:
                 for name, value in self._label(places, clusters).items():
                     if name in labels:
                         labels[name][row] = value
-                if self._wanted and (cause := self._shortfall(labels, row)):
-                    batch.explain(row, cause)
         return labels
-
-    def _shortfall(self, labels: Labels, row: int) -> str | None:
-        """What keeps a converged row from its tolerance."""
-        for name in sorted(self._wanted - {"wavefunction"}):
-            error = labels[f"{name}_error"][row].max()
-            if self._method.measurement_tolerance < error < math.inf:
-                return (
-                    f"rounding leaves {name} uncertain by {error:.1g}: "
-                    "use a looser --observable-tolerance"
-                )
-        return None
 
     def _options(self) -> ExitStack:
         stack = ExitStack()
@@ -135,7 +122,9 @@ class IsingSolver:
         if abs(exponent) <= _SAFE_EXPONENT:
             if request is None:
                 return Solution(space.energy(cluster, self._method.tolerance))
-            return space.solve(cluster, request)
+            # In small units a gap keeps its digits, though the tolerance would pass any value.
+            gap_error = request.gap_error * min(cluster.scale or 1.0, 1.0)
+            return space.solve(cluster, replace(request, gap_error=gap_error))
         unit = math.ldexp(1.0, exponent - 1)
         request = request and replace(request, gap_error=min(request.gap_error / unit, 1e-7))
         found = self._solve(cluster.scaled(1 - exponent), request)
