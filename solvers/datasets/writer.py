@@ -116,7 +116,7 @@ def _allocate(path: Path, header: Header) -> None:
     with h5py.File(path, "w", locking=False) as file:
         file.attrs.update(header.attributes())
         if isinstance(header.system, LatticeSystem):
-            file["bonds"] = header.system.bonds.astype("i4")
+            file["bonds"] = header.system.lattice.compact_bonds()
         for name, (shape, dtype) in arrays.items():
             layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)

@@ -20,17 +20,13 @@ class Piece:
 class Layout:
     """Sites lined up along their pieces. The link at a place leads to the piece's next place."""
 
-    order: np.ndarray
-    """The site at each place."""
     pieces: list[Piece]
-    links: np.ndarray
-    """The place of each bond, or −1 if it joins no neighbours."""
+    numbering: tuple[np.ndarray, np.ndarray] | None = None
+    """`order` and `links`, or None for one piece with the bonds (0, 1), (1, 2), …"""
 
     @classmethod
     def in_order(cls, sites: int, closed: bool) -> Layout:
-        """Of the bonds (0, 1), (1, 2), …"""
-        places = np.arange(sites)
-        return cls(places, [Piece(slice(0, sites), closed)], places if closed else places[:-1])
+        return cls([Piece(slice(0, sites), closed)])
 
     @classmethod
     def find(cls, sites: int, bonds: np.ndarray, acting: np.ndarray) -> Layout | None:
@@ -60,17 +56,36 @@ class Layout:
             following[piece.span.stop - 1] = piece.span.start if piece.closed else -1
         first, second = np.argsort(order)[bonds].T
         backward = np.where(following[second] == first, second, -1)
-        return cls(np.array(order), pieces, np.where(following[first] == second, first, backward))
+        links = np.where(following[first] == second, first, backward)
+        return cls(pieces, (np.array(order), links))
+
+    @property
+    def _sites(self) -> int:
+        return self.pieces[-1].span.stop
+
+    @property
+    def order(self) -> np.ndarray:
+        """The site at each place."""
+        return self.numbering[0] if self.numbering else np.arange(self._sites)
+
+    @property
+    def links(self) -> np.ndarray:
+        """The place of each bond, or −1 if it joins no neighbours."""
+        if self.numbering:
+            return self.numbering[1]
+        return np.arange(self._sites - (not self.pieces[0].closed))
 
     @cached_property
     def is_plain(self) -> bool:
         """Whether sites and bonds are numbered as their places are."""
-        return all(np.array_equal(it, np.arange(len(it))) for it in (self.order, self.links))
+        return all(np.array_equal(it, np.arange(len(it))) for it in self.numbering or ())
 
     @cached_property
     def inside(self) -> np.ndarray:
         """For each place, whether its site is below ⌊N/2⌋."""
-        return self.order < len(self.order) // 2
+        lower = np.zeros(self._sites, bool)
+        lower[: self._sites // 2] = True
+        return lower if self.is_plain else lower[self.order]
 
     @property
     def halves_are_stretches(self) -> bool:
@@ -83,7 +98,7 @@ class Layout:
             return couplings, fields
         arranged = np.zeros(fields.shape)
         if self.is_plain:
-            arranged[:, : len(self.links)] = couplings
+            arranged[:, : couplings.shape[1]] = couplings
             return arranged, fields
         linked = self.links >= 0
         np.add.at(arranged.T, self.links[linked], couplings.T[linked])

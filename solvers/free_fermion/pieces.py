@@ -10,7 +10,7 @@ import numpy as np
 from solvers.free_fermion.chain import Chain
 from solvers.free_fermion.layout import Layout
 from solvers.systems import Arrays
-from solvers.systems.terms import Hamiltonian
+from solvers.systems.terms import Hamiltonian, Operator
 
 _OF_STATE = ("x_magnetisation", "bond_correlations", "zz_correlations", "entanglement")
 
@@ -30,7 +30,9 @@ def measure(layout: Layout, hamiltonian: Hamiltonian, request: Request) -> Array
     # A bond that is zero throughout can join any two sites.
     strays = "bond_correlations" in names and bool((layout.links < 0).any())
     names |= {"zz_correlations"} if strays else set()
-    couplings, fields = layout.arrange(hamiltonian.couplings, hamiltonian.fields)
+    given = hamiltonian.constant(Operator.X) or hamiltonian.fields
+    fields = np.broadcast_to(given, (len(hamiltonian), hamiltonian.sites))
+    couplings, fields = layout.arrange(hamiltonian.couplings, fields)
     chains = [
         Chain(couplings[:, it.span], fields[:, it.span], it.closed, layout.inside[it.span])
         for it in layout.pieces

@@ -27,7 +27,9 @@ class Rings:
     def of(cls, couplings: np.ndarray, fields: np.ndarray) -> Rings:
         """From arrays (instances, N). Bond j joins sites j and j + 1, and no field is negative."""
         hops = np.empty((len(fields), 2 * fields.shape[1]))
-        return cls(hops, *_interleave(couplings, fields, hops))
+        distinct = fields if fields.strides[1] else fields[:, :1]
+        arrays = (np.require(it, requirements=["C", "W"]) for it in (couplings, distinct))
+        return cls(hops, *_interleave(*arrays, hops))
 
     def __len__(self) -> int:
         return len(self.hops)
@@ -44,15 +46,17 @@ class Rings:
 def _interleave(
     couplings: np.ndarray, fields: np.ndarray, hops: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    count, sites = fields.shape
+    """A field that is the same on all sites may come as one column."""
+    (count, sites), uniform = couplings.shape, fields.shape[1] == 1
     scales, frustrated = np.empty(count), np.empty(count, np.bool_)
     # Floats without a sign are ordered as their bits are, and integer maxima are vectorised.
     coupling_bits, field_bits = couplings.view(np.int64), fields.view(np.int64)
     for row in range(count):
         bond = field = negative = zero = 0
+        for j in range(fields.shape[1]):
+            field = max(field, field_bits[row, j] & (2**63 - 1))
         for j in range(sites):
             bond = max(bond, coupling_bits[row, j] & (2**63 - 1))
-            field = max(field, field_bits[row, j] & (2**63 - 1))
             negative += couplings[row, j] < 0
             zero += couplings[row, j] == 0
         largest = np.int64(bond).view(np.float64) + np.int64(field).view(np.float64)
@@ -60,6 +64,6 @@ def _interleave(
         scales[row], frustrated[row] = math.ldexp(1.0, power), negative % 2 == 1 and zero == 0
         shrink = 1 / scales[row]
         for j in range(sites):
-            hops[row, 2 * j] = abs(fields[row, j]) * shrink
+            hops[row, 2 * j] = abs(fields[row, 0] if uniform else fields[row, j]) * shrink
             hops[row, 2 * j + 1] = abs(couplings[row, j]) * shrink
     return scales, frustrated

@@ -139,16 +139,20 @@ class Lattice:
     @cached_property
     def bonds(self) -> np.ndarray:
         """The two sites of every bond, shape (bonds, 2), far bonds last. Pairs can repeat."""
+        return self.compact_bonds().astype(int)
+
+    def compact_bonds(self) -> np.ndarray:
+        """The same as 32-bit integers, which the lattice does not keep."""
         if self.shape == "graph":
-            return np.frombuffer(self.edges, "<i4").reshape(-1, 2).astype(int)
+            return np.frombuffer(self.edges, "<i4").reshape(-1, 2)
         if self.shape == "complete":
-            return np.column_stack(np.triu_indices(self.sites, 1))
+            return np.column_stack(np.triu_indices(self.sites, 1)).astype("i4")
         near = self._stepped(_STEPS[self.shape])
         return np.r_[near, self._stepped(((self.far_range,),))] if self.far_range else near
 
     def _stepped(self, steps: tuple[tuple[int, ...], ...]) -> np.ndarray:
-        site = np.arange(self.sites).reshape(self.extent)
-        ends = np.empty((*self.extent, len(steps), 2), int)
+        site = np.arange(self.sites, dtype="i4").reshape(self.extent)
+        ends = np.empty((*self.extent, len(steps), 2), "i4")
         for index, step in enumerate(steps):
             ends[..., index, 0] = site
             other = ends[..., index, 1]
