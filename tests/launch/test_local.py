@@ -211,7 +211,7 @@ def test_a_users_config_in_a_file_runs_the_jobs(tmp_path, idlers):
 
 
 def test_jobs_run_on_the_workers_of_a_parsl_that_the_user_has_loaded(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{os.path.dirname(sys.executable)}")
     workers = parsl.HighThroughputExecutor(
         address="127.0.0.1", max_workers_per_node=1, provider=LocalProvider()
     )
