@@ -86,10 +86,9 @@ def test_a_killed_interchange_costs_only_its_block(tmp_path, idlers):
     with Launcher(loopback_site(tmp_path, retries=0), tmp_path) as launcher:
         future = launcher.submit(idlers.gated("job"))
         idlers.await_starts(1)
+        children = psutil.Process().children()
         (interchange,) = [
-            p
-            for p in psutil.Process().children()
-            if re.search("parsl.*interchange", str(p.cmdline()))
+            p for p in children if re.search("parsl.*interchange", str(p.as_dict(["cmdline"])))
         ]
         interchange.kill()
         idlers.await_starts(2)
