@@ -112,7 +112,9 @@ def _stage(
     path: Path, job: Callable[..., launch.Job], result: Callable[[], Any], *files: Any
 ) -> Future[Any]:
     """Parsl calls `job` once the futures among `files` are done, with their values."""
-    return stage_task(launch.current(), path.name, files, lambda *got: [[job(*got)]], result)
+    return stage_task(
+        launch.current(), path.name, files, lambda *got: [[job(*got)]], lambda _: result()
+    )
 
 
 def _job(argv: list[str], out: Path, **fields: Any) -> launch.Job:

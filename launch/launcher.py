@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,7 +19,7 @@ from parsl.errors import NoDataFlowKernelError
 from launch import configs
 from launch.capacity import Capacity
 from launch.executor import JobExecutor
-from launch.job import Event, Job, LaunchError, Result, Signalled
+from launch.job import Event, Job, LaunchError, Signalled
 from launch.process.guardian import GRACE
 from launch.retries import RESOURCE, Attempts, RetryHandler
 from site_configs import Site
@@ -92,7 +93,7 @@ class Launcher:
                 time.sleep(0.005)
 
     def _attach(self, kernel: parsl.DataFlowKernel, hosts: Sequence[Any] | None) -> None:
-        config, self._kernel = kernel.config, kernel
+        config, self._kernel, self._apps = kernel.config, kernel, dict[Any, Any]()
         with _attaching:
             label = f"quenched-jobs-{len(kernel.executors)}"
             self._executor = JobExecutor(
@@ -103,20 +104,35 @@ class Launcher:
                 config.retry_handler = RetryHandler(config.retry_handler, config.retries)
             _active[:] = [*(old for old in _active if not old._executor.cleanup.stopping), self]
 
-    def submit(self, job: Job, after: Sequence[Future[Any]] = ()) -> Future[Result]:
+    def submit(
+        self, job: Job, after: Sequence[Future[Any]] = (), then: Callable[..., Any] | None = None
+    ) -> Future[Any]:
         """A task that runs the job once those `after` have succeeded, and retries it.
 
-        Its future fails with JobFailed, JobStopped, another LaunchError or a DependencyError.
+        It gives the job's or what `then` makes of that, or it fails with JobFailed,
+        JobStopped, another LaunchError or a DependencyError.
         """
-        attempts = Attempts(job, self.capacity.site, self._executor.emit)
-        app = _named(job.name, lambda *_, run, **resources: attempts.attempt(run))
-        app = parsl.python_app(app, self._kernel, executors=[self._executor.label])
-        return self._track(app(*after, parsl_resource_specification={RESOURCE: attempts}))
+        resources = {RESOURCE: Attempts(job, self.capacity.site, self._executor.emit)}
+        app = self._app(job.name, _attempt)
+        return self._track(app(then, *after, parsl_resource_specification=resources))
 
     def join(self, name: str, function: Callable[..., Future[T]], *needs: Any) -> Future[T]:
         """A task that calls `function` with the values of `needs`, and ends as its future does."""
-        app = _named(name, lambda *values: function(*values))
-        return self._track(parsl.join_app(app, self._kernel)(*needs))
+        return self._track(self._app(name, _call)(function, *needs))
+
+    def _app(self, name: str, body: Callable[..., Any]) -> Any:
+        """Making an app costs as much as calling it, so only monitoring gets one for each name."""
+        key = (name if self._kernel.config.monitoring else body.__name__, body)
+        if key not in self._apps:
+            named: Any = partial(body)
+            vars(named).update({"__name__": key[0], RESOURCE: True})
+            if body is _call:
+                self._apps[key] = parsl.join_app(named, self._kernel)
+            else:
+                self._apps[key] = parsl.python_app(
+                    named, self._kernel, executors=[self._executor.label]
+                )
+        return self._apps[key]
 
     def _track(self, future: Future[T]) -> Future[T]:
         self._unfinished.add(future)
@@ -131,10 +147,13 @@ class Launcher:
         self._unfinished.discard(future)
 
 
-def _named(name: str, function: Any) -> Any:
-    function.__name__ = name  # as which Parsl's logs and monitoring show its task
-    setattr(function, RESOURCE, True)
-    return function
+def _attempt(then: Any, *after: Any, run: Any, **keywords: Any) -> Any:
+    result = keywords["parsl_resource_specification"][RESOURCE].attempt(run)
+    return then(result) if then else result
+
+
+def _call(function: Callable[..., T], *values: Any) -> T:
+    return function(*values)
 
 
 def current() -> Launcher:

@@ -16,7 +16,7 @@ from campaign.engine.tasks import stage_task
 from campaign.stages.base import Setting, Stage
 from campaign.store import reuse
 from campaign.store.directory import Record
-from launch import Job, JobFailed, JobStopped, LaunchError
+from launch import Job, JobFailed, JobStopped, LaunchError, Result
 from launch.launcher import Launcher
 from solvers.runtime.errors import QuenchedError
 
@@ -68,7 +68,6 @@ class _StageRun:
         self._directory, self._sources = setting.directory, stage.source_digests()
         self._record = Record(stage.identity, stage.paths, stage.family)
         self._lock = threading.Lock()
-        self._jobs: dict[Job, Future[Any]] = {}
 
     def begin(self, *_: None) -> list[list[Any]]:
         stage = self.stage
@@ -80,7 +79,6 @@ class _StageRun:
         return phases or [stage.own_tasks(self._directory)]
 
     def watch(self, job: Job, future: Future[Any]) -> None:
-        self._jobs[job] = future
         future.add_done_callback(partial(self._job_ended, job))
 
     def _job_ended(self, job: Job, future: Future[Any]) -> None:
@@ -89,7 +87,7 @@ class _StageRun:
         if isinstance(error := future.exception(), JobFailed):
             self._fail(error.cause, error.log)
 
-    def end(self) -> None:
+    def end(self, results: dict[Job, Result]) -> None:
         stage, record, directory = self.stage, self._record, self._directory
         directory.revalidate(stage.outputs)
         stage.conclude(directory)
@@ -101,7 +99,7 @@ class _StageRun:
                     f"{source} changed during the run: run again (this result is kept in {place})"
                 )
         record.stamps = directory.stamps(stage.outputs)
-        for job, result in ((job, future.result()) for job, future in self._jobs.items()):
+        for job, result in results.items():
             record.core_seconds += result.seconds * job.ranks
             record.ranks = max(record.ranks, job.ranks)
             record.nodes = max(record.nodes, len(result.nodes))

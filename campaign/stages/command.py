@@ -133,10 +133,8 @@ class Command(Stage):
         return max(self._demand.seconds, 1.0) * self._demand.ranks
 
     def prepare(self, directory: RunDirectory, say: Callable[[str], None]) -> None:
-        super().prepare(directory, say)
-        (directory.root / self.folder).mkdir(parents=True, exist_ok=True)
-        for output in self.outputs:
-            (directory.root / output).parent.mkdir(parents=True, exist_ok=True)
+        for folder in {PurePath(self.folder), *(PurePath(file).parent for file in self.outputs)}:
+            (directory.root / folder).mkdir(parents=True, exist_ok=True)
 
     def phases(self, setting: Setting) -> Phases:
         root = setting.directory.root

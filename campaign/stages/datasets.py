@@ -22,7 +22,7 @@ from launch import QUENCHED
 from solvers.datasets.hashing import fingerprints
 from solvers.datasets.header import Header
 from solvers.datasets.reader import Dataset
-from solvers.datasets.suspects import originals, suspicion
+from solvers.datasets.suspects import SUSPECT_METHODS, originals, suspicion
 from solvers.method import Method
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.files import replacing
@@ -85,7 +85,8 @@ class DatasetStage(Stage):
         return {"system": self._system_text(), **fields, "seed": self._header.seed}
 
     def doubt(self, directory: RunDirectory) -> str | None:
-        return _suspicion(directory.root / self.outputs[0])
+        suspect = self._header.method in SUSPECT_METHODS  # opening every file would slow a rerun
+        return _suspicion(directory.root / self.outputs[0]) if suspect else None
 
     def was_mended(self, directory: RunDirectory) -> bool:
         out, record = directory.root / self.outputs[0], directory.record(self.name)

@@ -17,6 +17,7 @@ from solvers.systems import LatticeSystem
 ORIGINAL = ".before-mend"
 """Ends the name of the copy that a mend keeps, so that ``*.h5`` does not match it."""
 
+SUSPECT_METHODS = ("dmrg", "qmc")
 _STRONG_PULL = 8
 """A spin's Σ|J| over the field. The error bars of qmc failed from about 10 upwards."""
 
@@ -24,7 +25,7 @@ _STRONG_PULL = 8
 def suspect_rows(dataset: Dataset) -> np.ndarray:
     """The rows that 0.1.0 may have got wrong, unless they have been checked since."""
     header, system = dataset.header, dataset.system
-    if header.revision >= REVISION or header.method not in ("dmrg", "qmc"):
+    if header.revision >= REVISION or header.method not in SUSPECT_METHODS:
         return np.empty(0, int)
     suspect = dataset.status() != Status.PENDING
     if header.method == "qmc":

@@ -38,7 +38,8 @@ def replacing(path: Path) -> Iterator[Path]:
     The temporary name is fixed, so the next attempt reuses what a killed one left behind.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    target = path.resolve()  # a link keeps pointing at the new content
+    # A link keeps pointing at the new content.
+    target = path.resolve() if path.is_symlink() else path.absolute()
     temporary = target.with_name(f".{target.stem}.part{target.suffix}")
     try:
         yield temporary

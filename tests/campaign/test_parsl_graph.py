@@ -88,9 +88,10 @@ def test_a_campaign_joins_the_loaded_parsl_and_keeps_its_retry_policy(tmp_path):
         assert failing.exception().__cause__.code == 1
         # Enough of them that some are sent to our executors, which hand them on.
         assert all(isinstance(flaky().exception(), ValueError) for _ in range(10))
-    tasks = {task["func_name"]: task for task in kernel.tasks.values()}
-    assert tasks["second (stage)"]["depends"] == [tasks["first (stage)"]["app_fu"]]
-    assert (tasks["first"]["fail_count"], tasks["false"]["fail_count"]) == (0, 2)
+    jobs = [task for task in kernel.tasks.values() if task["resource_specification"]]
+    first, second, *_ = [task for task in kernel.tasks.values() if task["join"]]
+    assert second["depends"] == [first["app_fu"]] and first["joins"] is jobs[0]["app_fu"]
+    assert [task["fail_count"] for task in jobs] == [0, 0, 2]
     assert (len(tries), set(handled)) == (30, {"flaky"})
 
 
