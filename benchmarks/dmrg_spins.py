@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from benchmarks.timing import print_table, run_peer
-from solvers import Ising, solve
+from solvers import Heisenberg, Ising, solve
 
 PROBLEMS = {
     "ising": (
@@ -18,6 +18,11 @@ PROBLEMS = {
         Ising(lattice="square:10x4:cylinder", coupling="uniform:0:1.5", field=2.0),
         1e-7,
         [("block2", "parity"), ("tenpy", "parity")],
+    ),
+    "heisenberg": (
+        Heisenberg(lattice="square:9x5:open", coupling="uniform:0:2"),
+        1e-6,
+        [("block2", "u1"), ("block2", "su2")],
     ),
 }
 

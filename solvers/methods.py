@@ -26,6 +26,7 @@ METHODS = (
     "solvers.ed.method:FermionEd",
     "solvers.qmc.method:Qmc",
     "solvers.dmrg.method:IsingDmrg",
+    "solvers.dmrg.method:HeisenbergDmrg",
     "solvers.dmrg.method:FermionDmrg",
     "solvers.speckle.method:FiniteDifference",
 )

@@ -176,7 +176,7 @@ def _improve(window: Window, step: Step, states: np.ndarray, effort: Effort, sin
         images = _images(window, table, states).astype(working.left.data.dtype)
     if damping:
         images -= damping * states
-    energy, _ = improve(working, table, states, images, diagonal, effort.cutoff / 100, _STEPS)
+    energy, _ = improve(working, table, states, images, diagonal, effort.cutoff / 1e4, _STEPS)
     return energy + damping
 
 

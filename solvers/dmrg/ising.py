@@ -104,7 +104,8 @@ def _connected(
         goal = replace(goal, absolute=absolute, ceiling=ceiling)
     if names := measured - _GAPS:
         measure = partial(_measure, names, terms.modulus == PARITY, below)
-        goal = replace(goal, measure=measure, tolerance=tolerance)
+        tolerances = dict.fromkeys({*names, "z_magnetisation"}, tolerance)
+        goal = replace(goal, measure=measure, tolerances=tolerances)
     even = search(0, goal).confirmed()
 
     def above_ground(energies: list[float], errors: list[float]) -> np.ndarray:

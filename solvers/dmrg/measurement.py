@@ -49,7 +49,7 @@ class State:
             return _sum(self._given[site], [value for *_, value in on_site])
         return self._pass(self._reduced[site + 1], site, on_site, shift, False)
 
-    def pairs(self, first: Local, second: Local, bonds: np.ndarray | None = None) -> np.ndarray:
+    def pairs(self, first: Local, second: Local, *, bonds: np.ndarray | None = None) -> np.ndarray:
         """⟨A_i B_j⟩, taken to be symmetric, for i ≠ j: on `bonds` at least, by default for all.
 
         The A of one half are carried to the middle as operators, and the B of the other half as

@@ -12,10 +12,21 @@ from pydantic import Field
 from solvers.dmrg.order import bond_matrix, cuts, narrow_orders
 from solvers.method import Column, Method, Solver, fermion_columns
 from solvers.runtime.mpi import Comm
-from solvers.systems import FERMION_OPERATORS, SPIN_OPERATORS, Fermions, LatticeSystem, Operator
+from solvers.systems import (
+    EXCHANGE_OPERATORS,
+    FERMION_OPERATORS,
+    SPIN_OPERATORS,
+    Fermions,
+    Heisenberg,
+    LatticeSystem,
+    Operator,
+)
 
 _MOST_SITES = 500
+_GAPS = {"gap", "even_gap"}
 _SMALL_BYTES = 20 << 20
+_USUAL_WEIGHT = 3e-10
+"""What a last sweep discards for correlations good to 1e-5. Costs are fitted there."""
 
 
 class Dmrg(Method):
@@ -29,6 +40,8 @@ class Dmrg(Method):
     """The function that gives an instance's labels."""
 
     system: LatticeSystem
+    tolerance: float = Field(ge=1e-11, le=0.1)
+    observable_tolerance: float | None = Field(default=None, ge=1e-8, le=0.1)
     max_bond_dimension: int = Field(default=1500, ge=16, le=20_000)
     """The most states that a bond keeps."""
     max_sweeps: int = Field(default=30, ge=1, le=1000)
@@ -57,6 +70,21 @@ class Dmrg(Method):
         return int(max(cuts(order, weights).max(), 1))
 
     @property
+    def discarded_weight(self) -> float:
+        """About what the last sweep may discard. Energies err as this, and the rest as its root."""
+        weights = [self.tolerance / 10]
+        if set(self.measured) & _GAPS:
+            weights.append(self.measurement_tolerance / 20 / self.system.sites)
+        if set(self.measured) - _GAPS:
+            weights.append(_USUAL_WEIGHT * (self.measurement_tolerance / 1e-5) ** 2)
+        return min(weights)
+
+    @property
+    def sectors(self) -> int:
+        """A gap costs about as much as two further ground states."""
+        return 1 + 2 * len(set(self.measured) & _GAPS)
+
+    @property
     def states(self) -> float:
         """The bond dimension to plan for."""
         return min(self.usual_states(), self.max_bond_dimension, 2 ** (self.system.sites // 2))
@@ -83,43 +111,69 @@ class IsingDmrg(Dmrg):
     )
     labeller: ClassVar[str] = "solvers.dmrg.ising:ising_labels"
 
-    tolerance: float = Field(ge=1e-11, le=0.1)
-    observable_tolerance: float | None = Field(default=None, ge=1e-8, le=0.1)
-
     def seconds(self) -> float:
-        return self.system.sites * (6e-3 + 3.3e-10 * self.cut * self.states**3)
+        return self.sectors * self.system.sites * (6e-3 + 3.3e-10 * self.cut * self.states**3)
 
     def memory(self, ranks: int = 1) -> int:
         states = max(1.2 * self.states, 128)
         return _SMALL_BYTES + int(1.5 * (self.cut + 3) * self.system.sites * states**2)
 
     def usual_states(self) -> float:
-        return 25 * (self.cut / 2) ** 1.75 * (self.default_tolerance / self.tolerance) ** 0.2
+        """Fitted on rings with far couplings, at a field of 1."""
+        return 30 * (self.cut / 2) ** 1.75 * (_USUAL_WEIGHT / self.discarded_weight) ** 0.2
 
 
-class FermionDmrg(Dmrg):
-    """The ground state of a particle number, with its density and correlations."""
+class ParticleDmrg(Dmrg):
+    """What the systems with a conserved number share."""
+
+    labeller: ClassVar[str] = "solvers.dmrg.particles:particle_labels"
+
+    def refusal(self) -> str | None:
+        if "gap" in self.observe and self.system.states < 2:
+            return "a sector with a single state has no gap"
+        return super().refusal()
+
+    def seconds(self) -> float:
+        return self.sectors * self.system.sites * (8e-3 + 3.3e-10 * self.cut * self.states**3)
+
+    def memory(self, ranks: int = 1) -> int:
+        per_entry = (self.cut + 6) * self.system.sites + 400
+        return _SMALL_BYTES + int(per_entry * (1.6 * self.states) ** 2)
+
+    def usual_states(self) -> float:
+        """Fitted on half-filled rings and on open squares."""
+        narrow = 10 * self.system.sites**0.5 if self.cut == 1 else 7 * self.system.sites
+        wide = 150 * 1.6 ** (self.cut - 2) * (self.cut > 2)
+        return max(narrow, wide) * (_USUAL_WEIGHT / self.discarded_weight) ** 0.14
+
+
+class HeisenbergDmrg(ParticleDmrg):
+    """The ground state of a magnetisation, on any graph."""
+
+    default_tolerance: ClassVar[float] = 1e-8
+    operators: ClassVar[frozenset[Operator]] = EXCHANGE_OPERATORS
+    measures: ClassVar[frozenset[str]] = frozenset(
+        {"gap", "z_magnetisation", "zz_correlations", "bond_correlations", "entanglement"}
+    )
+
+    system: Heisenberg
+
+
+class FermionDmrg(ParticleDmrg):
+    """The ground state of a particle number, always with its density and correlations."""
 
     default_tolerance: ClassVar[float] = 1e-5
     operators: ClassVar[frozenset[Operator]] = FERMION_OPERATORS
-    labeller: ClassVar[str] = "solvers.dmrg.fermions:fermion_labels"
+    measures: ClassVar[frozenset[str]] = frozenset({"gap", "bond_correlations", "entanglement"})
 
     system: Fermions
     tolerance: float = Field(ge=1e-8, le=0.1)
-
-    def refusal(self) -> str | None:
-        return super().refusal() or self.rings_only()
 
     @property
     def columns(self) -> dict[str, Column]:
         estimate = {"correlation_error": Column(of_state=True, diagnostic=True)}
         return {**super().columns, **fermion_columns(self.system), **estimate}
 
-    def seconds(self) -> float:
-        return self.system.sites * (8e-3 + 6.5e-10 * self.states**3)
-
-    def memory(self, ranks: int = 1) -> int:
-        return _SMALL_BYTES + int((8 * self.system.sites + 400) * (1.6 * self.states) ** 2)
-
-    def usual_states(self) -> float:
-        return 7 * self.system.sites * (self.default_tolerance / self.tolerance) ** 0.27
+    @property
+    def discarded_weight(self) -> float:
+        return min(super().discarded_weight, _USUAL_WEIGHT * (self.tolerance / 1e-5) ** 2)

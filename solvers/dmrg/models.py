@@ -6,7 +6,7 @@ import numpy as np
 
 from solvers.dmrg.order import bond_matrix
 from solvers.dmrg.terms import NO_CHARGE, PARITY, Factor, Local, Terms
-from solvers.systems.terms import Hamiltonian, Operator
+from solvers.systems.charged import Particles
 
 _LEAST_UNIT = 1e-4
 """Of the strongest coupling. It gives a scale to an instance with no quantum term."""
@@ -22,23 +22,21 @@ def _unit(quantum: np.ndarray, classical: np.ndarray) -> float:
     return max(typical, _LEAST_UNIT * np.abs(classical).max()) or 1.0
 
 
-def fermion_terms(hamiltonian: Hamiltonian, particles: int) -> Terms:
-    """Hard-core bosons with Jordan-Wigner strings, which follow the order of the chain."""
-    sites = hamiltonian.sites
-    hoppings, interactions = (
-        bond_matrix(sites, hamiltonian.bonds, hamiltonian.array(operator))
-        for operator in (Operator.HOP, Operator.NN)
-    )
+def particle_terms(particles: Particles, bonds: np.ndarray, number: int, fermionic: bool) -> Terms:
+    """Hard-core bosons. Fermions add Jordan-Wigner strings, which follow the order of the chain."""
+    sites = len(particles.potential)
+    hoppings = bond_matrix(sites, bonds, particles.hoppings)
+    interactions = bond_matrix(sites, bonds, particles.interactions)
     unit = _unit(hoppings[hoppings != 0], interactions)
     pairs = _pairs(-hoppings / unit, Local.RAISE, Local.LOWER)
     pairs += _pairs(-hoppings / unit, Local.LOWER, Local.RAISE)
     pairs += _pairs(interactions / unit, Local.POLARISATION, Local.POLARISATION)
-    potential = hamiltonian.array(Operator.N) + interactions.sum(axis=1) / 2
+    potential = particles.potential + interactions.sum(axis=1) / 2
     # Measured from the Fermi level, an offset leaves the blocks' energies small.
-    level = float(np.sort(potential)[max(particles - 1, 0)])
-    constant = level * particles + math.fsum(potential - level) / 2 - interactions.sum() / 8
+    level = float(np.sort(potential)[max(number - 1, 0)])
+    parts = [particles.constant, level * number, *(potential - level) / 2, -interactions.sum() / 8]
     singles = {Local.POLARISATION: (potential - level) / unit}
-    return Terms(singles, pairs, particles, sites + 2, unit, constant, fermionic=True)
+    return Terms(singles, pairs, number, sites + 2, unit, math.fsum(parts), fermionic)
 
 
 def ising_terms(couplings: np.ndarray, fields: np.ndarray, z_fields: np.ndarray) -> Terms:

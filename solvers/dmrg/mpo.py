@@ -17,6 +17,10 @@ IDENTITY = -1
 _FULL_STRENGTH = 0.1
 """Weaker bonds than this, in units of the quantum term, need less room in the bases."""
 
+_RING_CHANNELS = 3
+"""The distant channels of a folded ring. Where there are more, each gets less room, or together
+they would crowd the states that matter out of the bases."""
+
 
 class Step(NamedTuple):
     """What one site adds to the block before it.
@@ -96,7 +100,8 @@ class _Half:
             adjoints.append(channels.get((factor[0], Local.LOWER), 0) * (factor[1] == Local.RAISE))
             distant.append(min(self.waiting[site + 2].get(factor, 0.0), 1.0))
             openings += [(*row[:3], channel, row[3]) for row in self.elements(site, factor)]
-        flags = map(np.array, (shifts, adjoints, distant))
+        crowding = max(sum(distant) / _RING_CHANNELS, 1) ** 2
+        flags = np.array(shifts), np.array(adjoints), np.array(distant) / crowding
         return Step(*_table(energy, 3), *_table(openings, 4), *flags)
 
 

@@ -5,8 +5,8 @@ believed until another one, along another order of the sites, has arrived at the
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import islice
 
@@ -30,8 +30,11 @@ many times its effect on their energies."""
 _RESIDUAL_SHARE = 0.1
 """Of an allowed error, for what a thorough sweep leaves unsettled in one window."""
 
+_APART = 10
+"""A second descent is compared once the gap is this many times its error."""
+
 _SAME_STATE = 0.05
-"""Two descents are in different states if an occupation differs by more."""
+"""Two descents are in different states if an occupation or a bond's correlation differs by more."""
 
 
 class Unfinished(Exception):
@@ -48,12 +51,16 @@ class Goal:
 
     absolute: float = math.inf
     relative: float = math.inf
-    """Both bound the error of each wanted energy."""
+    """Both bound the error of each wanted energy. One below the unit counts as the unit."""
     ceiling: float = -math.inf
     """The second level is wanted if it lies below this energy."""
     measure: Callable[[State], dict[str, np.ndarray]] | None = None
-    tolerance: float = math.inf
-    """The error allowed to whatever `measure` returns."""
+    tolerances: Mapping[str, float] = field(default_factory=dict)
+    """The error allowed to each reading that `measure` returns."""
+
+    @property
+    def tolerance(self) -> float:
+        return min(self.tolerances.values(), default=math.inf)
 
 
 @dataclass(frozen=True)
@@ -124,7 +131,9 @@ class Search:
         return 1 + (descent.followed > 1 and descent.at_least(1) < self._goal.ceiling)
 
     def _allowed(self, descent: Descent) -> float:
-        return min(self._goal.absolute, self._goal.relative * max(abs(descent.energy()), 1e-300))
+        return min(
+            self._goal.absolute, self._goal.relative * max(abs(descent.energy()), self._terms.unit)
+        )
 
     def _degenerate_gap(self, descent: Descent) -> float:
         return Precision(self._terms.unit * self._terms.sites).degenerate_gap(descent.energy())
@@ -176,7 +185,8 @@ class Search:
                 if ready:
                     return self._found(descent, None, {})
             else:
-                excess = max(excess, max(errors.values(), default=math.inf) / goal.tolerance)
+                for name, allowed in goal.tolerances.items():
+                    excess = max(excess, errors.get(name, math.inf) / allowed)
                 if ready and excess <= 1 and descent.gaps[-1] > _RESOLVED * descent.error():
                     return self._found(descent, descent.readings, errors)
                 excess = excess if excess > 1 or not ready else math.inf
@@ -196,21 +206,19 @@ class Search:
 
     def _compare(self, found: Found, rival: Descent) -> _Verdict:
         """Refine `rival` just until it is clear whether it finds what was found."""
-        leader, occupations = found.descent, None
+        leader, signature = found.descent, None
         while not self._undercuts(rival, leader):
             gap = min(it.energy(1) - it.energy() for it in (rival, leader))
             converged = self._energy_excess(rival) <= 1 and self._thorough_enough(rival)
-            if converged or (not rival.delicate and _RESOLVED * rival.error() < gap):
+            if converged or (not rival.delicate and _APART * rival.error() < gap):
                 for level, energy in enumerate(found.energies):
                     least = rival.energy(level) - 3 * rival.error(level)
                     if (least if level < rival.followed else rival.at_least(level)) > energy:
                         return _Verdict.HIGHER
                 if converged and not found.readings:
                     return _Verdict.SAME
-                if occupations is None:
-                    occupations = State(leader.chain).means(Local.POLARISATION)
-                difference = State(rival.chain).means(Local.POLARISATION) - occupations
-                if np.abs(difference).max() <= _SAME_STATE:
+                signature = _signature(leader) if signature is None else signature
+                if np.abs(_signature(rival) - signature).max() <= _SAME_STATE:
                     return _Verdict.SAME
                 if converged and rival.truncation_error() <= self._degenerate_gap(rival):
                     return _Verdict.TIED
@@ -224,6 +232,14 @@ class Search:
                 return True
         matters = max(leader.energy() + leader.close / 2, self._goal.ceiling)
         return leader.followed == 1 and rival.energy(1) < matters < leader.at_least(1)
+
+
+def _signature(descent: Descent) -> np.ndarray:
+    """What tells one valley, filling of wells or pattern of singlets from another."""
+    state, operator = State(descent.chain, np.float32), descent.terms.classical_operator
+    bonds = np.array([(i, j) for _, (i, _), (j, _) in descent.terms.pairs], int).reshape(-1, 2)
+    on_bonds = state.pairs(operator, operator, bonds=bonds)[*bonds.T]
+    return np.r_[state.means(Local.POLARISATION), on_bonds]
 
 
 def _reading_errors(descent: Descent, dtype: type) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 The rest of the chain sees only a block's charge and the spins at its edge. One state for each
 such *boundary* therefore holds the whole thermal superposition, and transfer matrices find it.
-It is positive, and no valley or distribution of the particles is preferred but by its energy.
+No valley or distribution of the particles is preferred but by its energy.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.dmrg.blocks import Basis, enlarged, offsets
-from solvers.dmrg.terms import PARITY, Terms
+from solvers.dmrg.terms import PARITY, Local, Terms
 
 _TEMPERATURE = 0.5
 """In units of the quantum term. That is about what the classical energy misjudges a valley by; in
@@ -53,17 +53,28 @@ def thermal_bases(terms: Terms, order: np.ndarray) -> list[Basis]:
     dims = np.zeros(terms.modulus, np.int64)
     dims[0] = 1
     bases, places, weights = [], np.zeros(1, np.int64), np.zeros(1)
-    for cut, wanted in zip(cuts[:-2], _promising(cuts), strict=False):
+    signs = _hopping_signs(terms, order[::-1])
+    for cut, wanted, sign in zip(cuts[:-2], _promising(cuts), signs, strict=False):
         moves = np.flatnonzero((places[cut.parents] >= 0) & wanted[cut.children])
         children = cut.children[moves]
         parts = weights[cut.parents[moves]] - cut.costs[moves] / _TEMPERATURE
         weights = np.full(len(wanted), -np.inf)
         np.logaddexp.at(weights, children, parts)
         amplitudes = np.exp((parts - weights[children]) / 2)
+        amplitudes[cut.spins[moves] > 0] *= sign
         basis, places = _basis(terms, cut, moves, amplitudes, places, dims)
         bases.append(basis)
         dims = basis.dims
     return bases
+
+
+def _hopping_signs(terms: Terms, order: np.ndarray) -> np.ndarray:
+    """A sign for a particle on each site, such that hopping lowers the energy: Marshall's rule."""
+    hops = terms.matrix(Local.RAISE, Local.LOWER)[np.ix_(order, order)]
+    signs = np.ones(len(order))
+    for site in range(len(order)):
+        signs[site] = -1 if hops[site, :site] @ signs[:site] > 0 else 1
+    return signs
 
 
 def _cuts(terms: Terms, order: np.ndarray) -> Iterator[_Cut]:

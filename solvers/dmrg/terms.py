@@ -64,14 +64,22 @@ class Terms:
         """What acts on the sites between `operator` and its partner."""
         return Local.SIGN if self.fermionic and operator != Local.POLARISATION else Local.IDENTITY
 
-    def classical(self) -> tuple[np.ndarray, np.ndarray]:
-        """The fields and the matrix of couplings of the spins ±1 that remain without tunnelling.
+    @property
+    def classical_operator(self) -> Local:
+        """What is left of a site without tunnelling. Under a parity that is the flip's eigenvalue."""
+        return Local.FLIP if self.modulus == PARITY else Local.POLARISATION
 
-        Under a parity those spins are the eigenvalues of the flip.
-        """
-        kind, size = (Local.FLIP, 1.0) if self.modulus == PARITY else (Local.POLARISATION, 0.5)
-        couplings = np.zeros((self.sites, self.sites))
+    def classical(self) -> tuple[np.ndarray, np.ndarray]:
+        """The fields and the matrix of couplings of that operator, as a spin ±1."""
+        kind = self.classical_operator
+        size = 1.0 if kind == Local.FLIP else 0.5
+        fields = size * self.singles.get(kind, np.zeros(self.sites))
+        return fields, size**2 * self.matrix(kind, kind)
+
+    def matrix(self, first: Local, second: Local) -> np.ndarray:
+        """The strengths of the terms with these two operators, as a symmetric matrix."""
+        matrix = np.zeros((self.sites, self.sites))
         for strength, (i, on_i), (j, on_j) in self.pairs:
-            if on_i == on_j == kind:
-                couplings[i, j] += strength * size**2
-        return size * self.singles.get(kind, np.zeros(self.sites)), couplings + couplings.T
+            if (on_i, on_j) == (first, second):
+                matrix[i, j] += strength
+        return matrix + matrix.T

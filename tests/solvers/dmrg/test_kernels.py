@@ -11,12 +11,13 @@ from solvers import Fermions
 from solvers.dmrg.blas import gemm, view
 from solvers.dmrg.chain import Chain, Effort
 from solvers.dmrg.measurement import State
-from solvers.dmrg.models import fermion_terms
+from solvers.dmrg.models import particle_terms
 from solvers.dmrg.mpo import Mpo
 from solvers.dmrg.order import bond_matrix, cuts, narrow_orders
 from solvers.dmrg.start import thermal_bases
 from solvers.dmrg.terms import NO_CHARGE, PARITY, Local, Terms
 from solvers.dmrg.truncation import truncate
+from solvers.systems.charged import Particles
 from solvers.systems.lattice import Lattice
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -110,14 +111,14 @@ def test_any_terms_in_any_order_give_the_dense_levels_and_expectations(sites, ki
             for wanted in None, bonds:
                 ends = np.column_stack(np.triu_indices(sites, 1)) if wanted is None else bonds
                 exact = [vector @ product(terms, (i, first), (j, second)) @ vector for i, j in ends]
-                found = state.pairs(first, second, wanted)[*ends.T]
+                found = state.pairs(first, second, bonds=wanted)[*ends.T]
                 np.testing.assert_allclose(found, exact, atol=accuracy, rtol=0)
 
 
 def test_the_start_holds_the_boltzmann_weights():
     system = Fermions(sites=8, interaction=0.7, particles=3)
     hamiltonian = system.hamiltonian(system.draw(1, 0, 1))[0]
-    terms, order = fermion_terms(hamiltonian, 3), np.arange(8)
+    terms, order = particle_terms(Particles.of(hamiltonian), system.bonds, 3, True), np.arange(8)
     amplitudes = {0: np.ones((1, 1))}
     for basis in thermal_bases(terms, order):  # by charge: (states, arrangements of the block)
         size, grown = next(iter(amplitudes.values())).shape[1], {}
