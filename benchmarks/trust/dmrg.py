@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import print_table
-from benchmarks.trust import fermion_rings, ising_graphs, ising_rings
+from benchmarks.trust import fermion_rings, hopping_lattices, ising_graphs, ising_rings
 from solvers import Ising, solve
 from solvers.method import Status
 from solvers.runtime.errors import NotConverged
@@ -44,6 +44,7 @@ FAMILIES = {
         z_fields=(0.0, "normal:0:0.2"),
     ),
     **{f"fermions: {name}": draw for name, draw in fermion_rings.FAMILIES.items()},
+    **{f"hopping: {name}": draw for name, draw in hopping_lattices.FAMILIES.items()},
 }
 _ROWS = 32
 
@@ -58,7 +59,7 @@ def deviation(case):
     observe = exact.keys() & set(defined_for(case.system))
     found = solve(case.system, inputs=case.inputs, method="dmrg", observe=observe)
     errors = {name: np.abs(found[name][0] - values).max() for name, values in exact.items()}
-    allowed = 1e-8 * abs(exact["energy"]) if case.system.kind == "ising" else 1e-5
+    allowed = 1e-5 if case.system.kind == "fermions" else 1e-8 * abs(exact["energy"])
     scaled = [errors.pop("energy") / (allowed or 1e-300), *(it / 1e-5 for it in errors.values())]
     return np.nanmax(scaled), found["status"][0] == Status.DEGENERATE
 

@@ -35,7 +35,9 @@ SCHEDULES: tuple[Schedule, ...] = (
 _ANNEALED_STATES, _ANNEALED_WITH_NUMBER = 32, 48
 """The bond dimension while annealing, unless the start has more. A number splits it more finely."""
 
-_LAST_CUTOFF = 1e-17
+_FIRST_CUTOFF, _LAST_CUTOFF = 3e-4, 1e-17
+"""A larger one would throw away what annealing has kept, and a smaller one is lost to rounding."""
+
 _FACTOR, _LEAST_FACTOR = 10.0, 3.0
 """By how much a sweep lowers the cutoff while the goal is not in sight, and at the least."""
 
@@ -113,7 +115,8 @@ class Descent:
 
         The lowest `wanted` states are followed in any case.
         """
-        cutoff = max(self.discarded_weight / _factor(excess, power), _LAST_CUTOFF)
+        cutoff = self.discarded_weight / _factor(excess, power)
+        cutoff = min(max(cutoff, _LAST_CUTOFF), _FIRST_CUTOFF)
         count = max([wanted, *(k + 1 for k in range(1, self.followed) if self._may_be_close(k))])
         residual = 0.0
         if thorough:

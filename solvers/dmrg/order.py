@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-_SLACK = 1.0
-"""How much wider than the narrowest an order may be, in bonds, and still serve a later descent."""
+_SLACK = 1.15
+"""How many times wider than the narrowest an order may be, and still serve a later descent."""
 
 _FAINT, _LEAST_WEIGHT = 1e-7, 0.003
 """The strength whose square no cutoff resolves, and what even such a bond counts for."""
@@ -49,8 +49,9 @@ def narrow_orders(
     found = [*known, *_spectral(weights), *_grown(weights, first)]
     orders = np.array([order[np.argsort(order >= first, kind="stable")] for order in found])
     scores = np.array([np.logaddexp2.reduce(cuts(order, weights)) for order in orders])
+    scores = np.maximum(scores - np.log2(len(weights) - 1), 0)
     rising = np.argsort(scores.round(6), kind="stable")
-    orders = orders[rising[scores[rising] <= scores.min() + _SLACK]]
+    orders = orders[rising[scores[rising] <= _SLACK * scores.min() + 1e-9]]
     likeness = np.abs(np.atleast_2d(np.corrcoef(np.argsort(orders))))
     used, direction = np.zeros(len(orders)), 1
     while True:

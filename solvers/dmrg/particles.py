@@ -9,7 +9,7 @@ from solvers.dmrg.descent import Descent
 from solvers.dmrg.descents import Descents
 from solvers.dmrg.measurement import State
 from solvers.dmrg.models import particle_terms
-from solvers.dmrg.order import bond_matrix, bond_weights, narrow_orders
+from solvers.dmrg.order import bond_matrix, narrow_orders
 from solvers.dmrg.search import Found, Goal, Search
 from solvers.dmrg.terms import Local
 from solvers.method import Method, Status
@@ -62,8 +62,9 @@ def _search(method: Method, hamiltonian: Hamiltonian, number: int, descents: Des
         measure=partial(_measure, system, set(tolerances)) if tolerances else None,
         tolerances=tolerances,
     )
-    strengths = np.maximum(abs(particles.hoppings), abs(particles.interactions) / 4) / terms.unit
-    weights = bond_weights(bond_matrix(sites, system.bonds, strengths))
+    # However weak a bond is, a singlet or a shared particle may span it.
+    acting = (particles.hoppings != 0) | (particles.interactions != 0)
+    weights = 1.0 * (bond_matrix(sites, system.bonds, acting) > 0)
     first = sites // 2 if "entanglement" in tolerances else 0
     orders = narrow_orders(weights, system.lattice.orders(), first)
     return Search(str(number), terms, orders, goal, descents)
