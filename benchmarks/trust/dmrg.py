@@ -15,11 +15,9 @@ from solvers.runtime.errors import NotConverged
 from solvers.systems.observables import defined_for
 
 
-def _by_another_method(random, method, lattices, couplings, fields, z_fields=(0.0,)):
-    """Every label of an instance that is too large for brute force."""
-    choices = dict(lattice=lattices, coupling=couplings, field=fields, z_field=z_fields)
-    system = Ising(**{key: values[random.integers(len(values))] for key, values in choices.items()})
-    inputs = system.draw(int(random.integers(2**32)), 0, 1)
+def _by_another_method(random, method, **choices):
+    """Every label of an Ising instance that is too large for brute force."""
+    system, inputs, _ = ising_rings.drawn(random, Ising, **choices)
     names = set(defined_for(system)) - {"log_gap"}
     found = solve(system, inputs=inputs, method=method, observe=names)
     return ising_rings.Case(system, inputs, {name: found[name][0] for name in ("energy", *names)})
@@ -31,17 +29,32 @@ FAMILIES = {
     "graphs: chains and rings of 40": partial(
         _by_another_method,
         method="free-fermion",
-        lattices=("chain:40", "ring:40"),
-        couplings=("uniform:-1:1", "log-uniform:0.05:3"),
-        fields=("uniform:0:2", "log-uniform:0.1:5", 0.6),
+        lattice=("chain:40", "ring:40"),
+        coupling=("uniform:-1:1", "log-uniform:0.05:3"),
+        field=("uniform:0:2", "log-uniform:0.1:5", 0.6),
+    ),
+    "graphs: chains and rings of 30, deep in a phase": partial(
+        _by_another_method,
+        method="free-fermion",
+        lattice=("chain:30", "ring:30"),
+        coupling=("uniform:0.5:1", "binary:-1:1", "log-uniform:0.1:10"),
+        field=(0.05, "uniform:0:0.3", "uniform:10:20"),
+    ),
+    "graphs: ordered ladders in z fields": partial(
+        _by_another_method,
+        method="ed",
+        lattice=("square:8x2:open", "ring:16"),
+        coupling=("uniform:0.5:1", "normal:0:1"),
+        field=(0.05, 0.3),
+        z_field=("normal:0:0.5", "uniform:1:3"),
     ),
     "graphs: planes of 15 and 16": partial(
         _by_another_method,
         method="ed",
-        lattices=("square:4x4", "triangular:5x3:cylinder", "cubic:4x2x2:open"),
-        couplings=("normal:0:1", "binary:-1:1"),
-        fields=(0.3, 2.0, "uniform:0:2"),
-        z_fields=(0.0, "normal:0:0.2"),
+        lattice=("square:4x4", "triangular:5x3:cylinder", "cubic:4x2x2:open"),
+        coupling=("normal:0:1", "binary:-1:1"),
+        field=(0.3, 2.0, "uniform:0:2"),
+        z_field=(0.0, "normal:0:0.2"),
     ),
     **{f"fermions: {name}": draw for name, draw in fermion_rings.FAMILIES.items()},
     **{f"hopping: {name}": draw for name, draw in hopping_lattices.FAMILIES.items()},

@@ -5,18 +5,12 @@ from functools import partial
 import numpy as np
 from scipy.special import entr
 
-from benchmarks.trust.ising_rings import Case
+from benchmarks.trust.ising_rings import Case, drawn
 from solvers import Fermions, Heisenberg
 from tests.support.hopping import brute_force
 
 _LEAST_GAP = 1e-9
 """Below it the oracle does not fix the state."""
-
-
-def _drawn(random, kind, **choices):
-    system = kind(**{key: values[random.integers(len(values))] for key, values in choices.items()})
-    inputs = system.draw(int(random.integers(2**32)), 0, 1)
-    return system, inputs, {name: values[0] for name, values in inputs.items()}
 
 
 def _determinant(system, hoppings, potential):
@@ -37,7 +31,7 @@ def _case(system, inputs, exact, wanted):
 
 def xx_chain(random, wanted, **choices):
     """At Δ = 0 an open chain is one of free fermions. Its strong bonds form distant singlets."""
-    system, inputs, row = _drawn(random, Heisenberg, anisotropy=[0], magnetisation=[0], **choices)
+    system, inputs, row = drawn(random, Heisenberg, anisotropy=[0], magnetisation=[0], **choices)
     exact, green = _determinant(system, -2 * row["couplings"], np.zeros(system.sites))
     exact["bond_correlations"] = 4 * green[*system.bonds.T]
     exact["zz_correlations"] = 2 * np.eye(system.sites) - 4 * green**2
@@ -45,14 +39,14 @@ def xx_chain(random, wanted, **choices):
 
 
 def free_plane(random, wanted, **choices):
-    system, inputs, row = _drawn(random, Fermions, interaction=[0], **choices)
+    system, inputs, row = drawn(random, Fermions, interaction=[0], **choices)
     exact, green = _determinant(system, row["hoppings"], row["potential"])
     exact |= {"bond_correlations": 2 * green[*system.bonds.T], "density": green.diagonal()}
     return _case(system, inputs, exact, wanted)
 
 
 def small_magnet(random, wanted, **choices):
-    system, inputs, row = _drawn(random, Heisenberg, **choices)
+    system, inputs, row = drawn(random, Heisenberg, **choices)
     return _case(system, inputs, brute_force(system, row), wanted)
 
 
@@ -61,7 +55,10 @@ _OF_SPINS = ("gap", "bond_correlations", "zz_correlations", "entanglement")
 
 FAMILIES = {
     "XX chains, broad, energy": partial(
-        xx_chain, wanted=(), lattice=("chain:40", "chain:64"), coupling=("log-uniform:1e-4:1", *_BROAD)
+        xx_chain,
+        wanted=(),
+        lattice=("chain:40", "chain:64"),
+        coupling=("log-uniform:1e-4:1", *_BROAD),
     ),
     "XX chains, broad, all labels": partial(
         xx_chain, wanted=_OF_SPINS, lattice=("chain:24", "chain:40"), coupling=_BROAD
@@ -71,6 +68,14 @@ FAMILIES = {
         wanted=_OF_SPINS,
         lattice=("ring:10", "triangular:5x2:open", "complete:9"),
         coupling=("log-uniform:1e-3:1", "normal:0:1", "binary:-1:1"),
+    ),
+    "free fermions in deep wells": partial(
+        free_plane,
+        wanted=("gap", "density"),
+        lattice=("ring:50", "chain:40"),
+        hopping=("uniform:0.5:1",),
+        disorder=(10, 100, 1e4),
+        particles=(2, 20),
     ),
     "free fermions on strips": partial(
         free_plane,

@@ -23,6 +23,13 @@ class Case:
     exact: dict
 
 
+def drawn(random, kind, **choices):
+    """A system with one choice for each keyword, and an instance: as inputs, and as its one row."""
+    system = kind(**{key: values[random.integers(len(values))] for key, values in choices.items()})
+    inputs = system.draw(int(random.integers(2**32)), 0, 1)
+    return system, inputs, {name: values[0] for name, values in inputs.items()}
+
+
 def uniform(random, size):
     return random.random(size)
 

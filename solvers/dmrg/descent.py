@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.dmrg.blocks import Basis
-from solvers.dmrg.chain import Chain, Effort, Sweep
+from solvers.dmrg.chain import Chain, Sweep
 from solvers.dmrg.mpo import Mpo
+from solvers.dmrg.optimisation import Effort
 from solvers.dmrg.start import thermal_bases
 from solvers.dmrg.terms import PARITY, Terms
 
@@ -31,6 +32,16 @@ SCHEDULES: tuple[Schedule, ...] = (
     ((0.3, 1e-7, _FOLLOWED), (0.15, 1e-6, _FOLLOWED), (0.05, 1e-5, _FOLLOWED)),
 )
 """Descents take these in turn: one misses fewer distant wells, the other fewer bound droplets."""
+
+_PROBING: Schedule = ((0.0, 1e-6, _FOLLOWED),) * 2
+"""There and back, because an excitation is judged only once both blocks can do without it."""
+
+_START_HEAT = 5 / 3
+"""The temperature of the classical start, over that of the first sweep. That is about what the
+classical energy misjudges a valley by; any hotter, and a droplet condenses in the wrong place."""
+
+_COOLING = 3.0
+"""By how much each sweep cools, where annealing starts above the scale of the quantum term."""
 
 _ANNEALED_STATES, _ANNEALED_WITH_NUMBER = 32, 48
 """The bond dimension while annealing, unless the start has more. A number splits it more finely."""
@@ -94,7 +105,8 @@ class Descent:
         if saved:
             self._restore(mpo, saved)
         else:
-            self.chain = Chain(mpo, 1, thermal_bases(self.terms, mpo.order))
+            bases = thermal_bases(self.terms, mpo.order, _START_HEAT * schedule[0][0])
+            self.chain = Chain(mpo, 1, bases)
 
     @property
     def annealing(self) -> bool:
@@ -102,12 +114,20 @@ class Descent:
 
     def anneal(self) -> None:
         temperature, cutoff, count = self._schedule[len(self.sweeps)]
+        count = _FOLLOWED if self.followed > 1 else count
         self.chain.follow(count)
         start = max(int(block.dims.sum()) for block in self.chain.blocks[1 - self.chain.end])
         usual = _ANNEALED_WITH_NUMBER if self.terms.modulus > PARITY else _ANNEALED_STATES
         states = min(max(start, usual), self._limits.most_states)
         # Discarded weight costs energy in proportion to the couplings.
-        effort = Effort(cutoff / self._stiffness, states, _SHARES[count], True, temperature)
+        effort = Effort(
+            cutoff / self._stiffness,
+            states,
+            _SHARES[count],
+            True,
+            temperature,
+            probing=not temperature,
+        )
         self.sweeps.append(self.chain.sweep(effort))
 
     def refine(self, wanted: int, excess: float, power: float, thorough: Thorough | None) -> None:
@@ -117,7 +137,8 @@ class Descent:
         """
         cutoff = self.discarded_weight / _factor(excess, power)
         cutoff = min(max(cutoff, _LAST_CUTOFF), _FIRST_CUTOFF)
-        count = max([wanted, *(k + 1 for k in range(1, self.followed) if self._may_be_close(k))])
+        others = range(wanted, self.followed)
+        count = max([wanted, *(k + 1 for k in others if self._may_be_close(k, wanted))])
         residual = 0.0
         if thorough:
             count = min(count, thorough.most_followed)
@@ -159,14 +180,13 @@ class Descent:
         """The excitation energy below which a state is followed."""
         return self.terms.unit * _CLOSE * min(1, _METAL_SITES / self.terms.sites)
 
-    @property
-    def delicate(self) -> bool:
+    def delicate(self, wanted: int) -> bool:
         """Whether states that are not followed may mix too slowly for ordinary sweeps to see."""
-        crowded = self._may_be_close(_FOLLOWED - 1)
+        crowded = self._may_be_close(_FOLLOWED - 1, wanted)
         return crowded or self._stiffness > _STIFF or self.residual > 0
 
-    def _may_be_close(self, level: int) -> bool:
-        return self.at_least(level) - self.energy() < self.close
+    def _may_be_close(self, level: int, wanted: int) -> bool:
+        return self.at_least(level) - self.energy(wanted - 1) < self.close
 
     def _history(self, level: int) -> list[Sweep]:
         return [sweep for sweep in self.sweeps if level < len(sweep.energies)]
@@ -197,7 +217,8 @@ class Descent:
         """An estimate of how far truncation leaves a followed level above the true one."""
         if level >= self.followed:
             return math.inf
-        energies = [sweep.energies[level] for sweep in self.sweeps[len(self._schedule) - 1 :]]
+        cooled = self.sweeps[len(self._schedule) - 1 :]
+        energies = [sweep.energies[level] for sweep in cooled if level < len(sweep.energies)]
         left = 2 * self.remainder(np.abs(np.diff(energies)).tolist(), ENERGY_POWER)
         # Two cutoffs can fall between the same two weights, and then the energy stands still.
         least = 20 * self._stiffness * self.discarded_weight
@@ -265,6 +286,22 @@ class Descent:
         links = range(self.terms.sites - 2)
         bases = [Basis(*(saved[f"{key}{k}"] for key in Basis._fields)) for k in links]
         self.chain = Chain(mpo, int(saved["followed"]), bases, len(self.sweeps) % 2)
+
+
+def for_excitations(schedule: Schedule, scale: float) -> Schedule:
+    """`schedule`, after cooling down to it from `scale` times its heat, and followed by probing.
+
+    An excitation spreads along the chain only at temperatures like its own energy, and one that
+    is bound to a site not even then.
+    """
+    temperature, cutoff, _ = schedule[0]
+    scale = max(scale, 1)
+    hot = np.geomspace(scale, 1, math.ceil(math.log(scale, _COOLING)), endpoint=False)
+    return (
+        *((temperature * float(factor), cutoff, _FOLLOWED) for factor in hot),
+        *schedule,
+        *_PROBING,
+    )
 
 
 def _factor(excess: float, power: float) -> float:

@@ -6,6 +6,7 @@ Each cluster without a z field has a flip parity of its own, and its ground stat
 import math
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -22,6 +23,7 @@ from solvers.systems import LatticeSystem
 from solvers.systems.terms import Hamiltonian
 
 _GAPS = {"gap", "even_gap"}
+_EPSILON = float(np.finfo(float).eps)
 _NO_LEVEL = np.array([math.inf, 0.0])
 
 
@@ -149,14 +151,14 @@ def _lone(hamiltonian: Hamiltonian, sites: np.ndarray) -> _Cluster:
         "zz_correlations": np.ones((1, 1)),
         "entanglement": np.array(0.0),
     }
-    energy = np.array([-length, np.finfo(float).eps * length * hamiltonian.sites])
-    gaps = (_NO_LEVEL, 2 * abs(energy)) if z[0] else (2 * abs(energy), _NO_LEVEL)
-    return _Cluster(sites, energy, *gaps, readings, dict.fromkeys(readings, np.finfo(float).eps))
+    energy = np.array([-length, _EPSILON * length * hamiltonian.sites])
+    odd, second = (_NO_LEVEL, 2 * abs(energy)) if z[0] else (2 * abs(energy), _NO_LEVEL)
+    return _Cluster(sites, energy, odd, second, readings, dict.fromkeys(readings, _EPSILON))
 
 
 def _joined(names: set[str], clusters: list[_Cluster], sites: int) -> dict[str, object]:
     """The observables of the product of the clusters' states."""
-    row: dict[str, np.ndarray] = {}
+    row: dict[str, Any] = {}
     for name in names | {"z_magnetisation"}:
         if name == "zz_correlations":
             continue

@@ -62,9 +62,10 @@ class State:
             ends = np.sort(self._position[bonds], axis=1)
             wanted[ends[:, 0], ends[:, 1]] = True
         means = self.means(first)
-        opened, closed = [], []
+        opened: list[Stack] = []
+        closed: list[Stack] = []
         for site, mean in enumerate(means[self._order]):
-            unit = {
+            unit: Stack = {
                 old: np.eye(matrix.shape[1], dtype=self._dtype)[:, None]
                 for (old, _), matrix in self._tensors[site].items()
             }

@@ -18,6 +18,8 @@ from solvers.systems.charged import ChargedSystem, Particles
 from solvers.systems.terms import Hamiltonian
 
 _PAIRS = "density_correlations"
+_LEAST_FOR_SINGLE = 3e-6
+"""The tolerance down to which the small fluctuations of densities may be rounded to 1e-7."""
 
 
 def particle_labels(
@@ -55,12 +57,14 @@ def _search(method: Method, hamiltonian: Hamiltonian, number: int, descents: Des
     if system.fermionic:
         tolerances[_PAIRS] = method.tolerance
         absolute = min(absolute, method.tolerance * terms.unit)
+    single = list(tolerances) == [_PAIRS] and method.tolerance >= _LEAST_FOR_SINGLE
     goal = Goal(
         absolute,
         method.tolerance,
         ceiling=math.inf if "gap" in method.measured else -math.inf,
         measure=partial(_measure, system, set(tolerances)) if tolerances else None,
         tolerances=tolerances,
+        dtype=np.float32 if single else np.float64,
     )
     # However weak a bond is, a singlet or a shared particle may span it.
     acting = (particles.hoppings != 0) | (particles.interactions != 0)

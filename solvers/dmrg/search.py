@@ -12,10 +12,18 @@ from itertools import islice
 
 import numpy as np
 
-from solvers.dmrg.descent import ENERGY_POWER, GROUND_STATE_ALONE, SCHEDULES, Descent, Thorough
+from solvers.dmrg.descent import (
+    ENERGY_POWER,
+    GROUND_STATE_ALONE,
+    SCHEDULES,
+    Descent,
+    Thorough,
+    for_excitations,
+)
 from solvers.dmrg.descents import Descents
 from solvers.dmrg.measurement import State
-from solvers.dmrg.terms import Local, Terms
+from solvers.dmrg.start import classical_gap
+from solvers.dmrg.terms import PARITY, Local, Terms
 from solvers.operators.rounding import Precision
 
 _MOST_DESCENTS = 6
@@ -51,12 +59,14 @@ class Goal:
 
     absolute: float = math.inf
     relative: float = math.inf
-    """Both bound the error of each wanted energy. One below the unit counts as the unit."""
+    """Of the lowest energy, or of the unit if that is larger. `absolute` holds for each level."""
     ceiling: float = -math.inf
     """The second level is wanted if it lies below this energy."""
     measure: Callable[[State], dict[str, np.ndarray]] | None = None
     tolerances: Mapping[str, float] = field(default_factory=dict)
     """The error allowed to each reading that `measure` returns."""
+    dtype: type = np.float64
+    """The precision in which pairs of operators are measured."""
 
     @property
     def tolerance(self) -> float:
@@ -90,17 +100,22 @@ class Search:
     ) -> None:
         self._name, self._terms, self._goal, self._descents = name, terms, goal, descents
         self._orders = list(islice(orders, _MOST_DESCENTS))
+        odd = terms.modulus == PARITY and terms.charge == 1
+        self._excited = odd or goal.ceiling == math.inf
+        self._scale = classical_gap(terms, self._orders[0]) if goal.ceiling == math.inf else 1.0
 
     def descent(self, attempt: int = 0, brief: bool = False) -> Descent:
         schedule = GROUND_STATE_ALONE if brief else SCHEDULES[attempt % len(SCHEDULES)]
+        if self._excited:
+            schedule = for_excitations(schedule, self._scale)
         name = f"{self._name} {attempt}{' brief' * brief}"
         return self._descents.annealed(name, self._terms, self._orders[attempt], schedule)
 
     def confirmed(self) -> Found:
         found = self._converged(self.descent())
         # An energy alone, with no other state near, needs no second look at the excited states.
-        alone = not self._goal.measure and self._goal.ceiling == -math.inf
-        isolated = alone and found.descent.followed == 1 and not found.descent.delicate
+        alone = not self._goal.measure and self._goal.ceiling == -math.inf and not self._excited
+        isolated = alone and found.descent.followed == 1 and not self._delicate(found.descent)
         if isolated and self._compare(found, self.descent(1, brief=True)) is _Verdict.SAME:
             return found
         for attempt in range(1, _MOST_DESCENTS):
@@ -120,7 +135,8 @@ class Search:
         for descent in map(self.descent, range(2)):
             # Until a delicate descent is thorough, each close state may still add its share.
             while (
-                descent.energy() - 3 * descent.error() - descent.close * descent.delicate < energy
+                descent.energy() - 3 * descent.error() - descent.close * self._delicate(descent)
+                < energy
             ):
                 if descent.energy() < energy or self._energy_excess(descent) <= 1:
                     return False
@@ -129,6 +145,9 @@ class Search:
 
     def _wanted(self, descent: Descent) -> int:
         return 1 + (descent.followed > 1 and descent.at_least(1) < self._goal.ceiling)
+
+    def _delicate(self, descent: Descent) -> bool:
+        return descent.delicate(self._wanted(descent))
 
     def _allowed(self, descent: Descent) -> float:
         return min(
@@ -140,12 +159,14 @@ class Search:
 
     def _energy_excess(self, descent: Descent) -> float:
         """The largest error of a wanted level, over what is allowed. Rounding cannot be helped."""
-        error = max(map(descent.truncation_error, range(self._wanted(descent))))
-        allowed = self._allowed(descent)
-        return error / max(allowed - descent.rounding, allowed / 2)
+        allowed = [self._allowed(descent), self._goal.absolute][: self._wanted(descent)]
+        return max(
+            descent.truncation_error(level) / max(error - descent.rounding, error / 2)
+            for level, error in enumerate(allowed)
+        )
 
     def _thorough_enough(self, descent: Descent) -> bool:
-        return descent.residual > 0 or not descent.delicate
+        return descent.residual > 0 or not self._delicate(descent)
 
     def _refine(
         self, descent: Descent, excess: float = math.inf, tolerance: float = _SAME_STATE / 10
@@ -153,8 +174,8 @@ class Search:
         """Sweep once, towards errors `excess` times smaller and a state good to `tolerance`."""
         if reason := descent.obstacle:
             raise Unfinished(reason, descent)
-        thorough = self._thorough(descent, tolerance) if descent.delicate else None
-        excess = math.inf if descent.delicate and not thorough else excess
+        thorough = self._thorough(descent, tolerance) if self._delicate(descent) else None
+        excess = math.inf if self._delicate(descent) and not thorough else excess
         power = _READING_POWER if self._goal.measure else ENERGY_POWER
         self._descents.before_sweep()
         descent.refine(self._wanted(descent), excess, power, thorough)
@@ -173,8 +194,7 @@ class Search:
         return None
 
     def _converged(self, descent: Descent) -> Found:
-        goal = self._goal
-        dtype = np.float32 if goal.tolerance >= 3e-6 else np.float64
+        goal, dtype = self._goal, self._goal.dtype
         while True:
             excess, errors = self._energy_excess(descent), _reading_errors(descent, dtype)
             ready = excess <= 1 and self._thorough_enough(descent)
@@ -210,7 +230,7 @@ class Search:
         while not self._undercuts(rival, leader):
             gap = min(it.energy(1) - it.energy() for it in (rival, leader))
             converged = self._energy_excess(rival) <= 1 and self._thorough_enough(rival)
-            if converged or (not rival.delicate and _APART * rival.error() < gap):
+            if converged or (not self._delicate(rival) and _APART * rival.error() < gap):
                 for level, energy in enumerate(found.energies):
                     least = rival.energy(level) - 3 * rival.error(level)
                     if (least if level < rival.followed else rival.at_least(level)) > energy:

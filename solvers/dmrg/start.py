@@ -6,6 +6,7 @@ No valley or distribution of the particles is preferred but by its energy.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,8 @@ import numpy as np
 from solvers.dmrg.blocks import Basis, enlarged, offsets
 from solvers.dmrg.terms import PARITY, Local, Terms
 
-_TEMPERATURE = 0.5
-"""In units of the quantum term. That is about what the classical energy misjudges a valley by; in
-a hotter start a droplet would have to condense, and would do so in the wrong place."""
-
-_DEPTH = 20 * _TEMPERATURE
-"""Boundaries whose best arrangement lies this far above the best of all are left out."""
+_DEPTH = 20
+"""Boundaries whose best arrangement lies this many temperatures above the best are left out."""
 
 _MOST_SEARCHED = 1 << 13
 """Boundaries followed at a cut. The search is exhaustive up to 14 spins at the edge."""
@@ -26,8 +23,8 @@ _MOST_SEARCHED = 1 << 13
 _MOST_KEPT = 64
 """Boundaries that a block starts with."""
 
-_WEAK = 0.2 * _TEMPERATURE
-"""Weaker couplings hardly change a weight, and would only multiply the boundaries."""
+_WEAK = 0.1
+"""Weaker couplings, in units of the quantum term, would only multiply the boundaries."""
 
 
 class _Cut(NamedTuple):
@@ -47,17 +44,19 @@ class _Cut(NamedTuple):
     """For each boundary, the least energy of the block."""
 
 
-def thermal_bases(terms: Terms, order: np.ndarray) -> list[Basis]:
+def thermal_bases(terms: Terms, order: np.ndarray, temperature: float) -> list[Basis]:
     """The bases of the blocks that grow from the last site of `order`."""
     cuts = list(_cuts(terms, order[::-1]))
     dims = np.zeros(terms.modulus, np.int64)
     dims[0] = 1
     bases, places, weights = [], np.zeros(1, np.int64), np.zeros(1)
     signs = _hopping_signs(terms, order[::-1])
-    for cut, wanted, sign in zip(cuts[:-2], _promising(cuts), signs, strict=False):
+    for cut, wanted, sign in zip(
+        cuts[:-2], _promising(cuts, _DEPTH * temperature), signs, strict=False
+    ):
         moves = np.flatnonzero((places[cut.parents] >= 0) & wanted[cut.children])
         children = cut.children[moves]
-        parts = weights[cut.parents[moves]] - cut.costs[moves] / _TEMPERATURE
+        parts = weights[cut.parents[moves]] - cut.costs[moves] / temperature
         weights = np.full(len(wanted), -np.inf)
         np.logaddexp.at(weights, children, parts)
         amplitudes = np.exp((parts - weights[children]) / 2)
@@ -66,6 +65,17 @@ def thermal_bases(terms: Terms, order: np.ndarray) -> list[Basis]:
         bases.append(basis)
         dims = basis.dims
     return bases
+
+
+def classical_gap(terms: Terms, order: np.ndarray) -> float:
+    """From the best arrangement to the next, which takes another move at some site; else zero."""
+    cuts = list(_cuts(terms, order))
+    before = [np.zeros(1), *(cut.lowest for cut in cuts)]
+    gaps = []
+    for lowest, cut, to_come in zip(before, cuts, _to_come(cuts), strict=False):
+        totals = np.sort(lowest[cut.parents] + cut.costs + to_come[cut.children])
+        gaps += [gap for gap in totals[1:2] - totals[0] if gap < np.inf]
+    return min(gaps, default=0.0)
 
 
 def _hopping_signs(terms: Terms, order: np.ndarray) -> np.ndarray:
@@ -127,17 +137,21 @@ def _lowest_of_each_charge(energies: np.ndarray, charges: np.ndarray) -> np.ndar
     return chosen
 
 
-def _promising(cuts: list[_Cut]) -> list[np.ndarray]:
+def _to_come(cuts: list[_Cut]) -> list[np.ndarray]:
+    """For each boundary at each cut, the least energy that the rest of the chain adds."""
+    found = [np.zeros(len(cuts[-1].lowest))]
+    for before, cut in reversed(list(pairwise(cuts))):
+        least = np.full(len(before.lowest), np.inf)
+        np.minimum.at(least, cut.parents, cut.costs + found[-1][cut.children])
+        found.append(least)
+    return found[::-1]
+
+
+def _promising(cuts: list[_Cut], depth: float) -> Iterator[np.ndarray]:
     """At each cut, the boundaries that the lowest arrangements of the whole chain pass through."""
-    to_come, wanted = np.zeros(len(cuts[-1].lowest)), []
-    for cut in reversed(cuts):
+    for cut, to_come in zip(cuts, _to_come(cuts), strict=True):
         totals = cut.lowest + to_come
-        limit = np.sort(totals)[:_MOST_KEPT][-1]
-        wanted.append(totals <= min(limit, totals.min() + _DEPTH))
-        after, to_come = to_come, np.full(2 * _MOST_SEARCHED, np.inf)
-        np.minimum.at(to_come, cut.parents, cut.costs + after[cut.children])
-        to_come = to_come[: len(cuts[len(cuts) - len(wanted) - 1].lowest)]
-    return wanted[::-1]
+        yield totals <= min(np.sort(totals)[:_MOST_KEPT][-1], totals.min() + depth)
 
 
 def _basis(

@@ -57,8 +57,8 @@ class Terms:
 
     @cached_property
     def strongest(self) -> float:
-        strengths = [*self.singles.values(), [pair[0] for pair in self.pairs]]
-        return float(np.abs(np.concatenate(strengths)).max())
+        singles = (float(np.abs(weights).max()) for weights in self.singles.values())
+        return max([*singles, *(abs(pair[0]) for pair in self.pairs)])
 
     def between(self, operator: Local) -> Local:
         """What acts on the sites between `operator` and its partner."""
@@ -66,7 +66,7 @@ class Terms:
 
     @property
     def classical_operator(self) -> Local:
-        """What is left of a site without tunnelling. Under a parity that is the flip's eigenvalue."""
+        """What is left of a site without tunnelling. Under a parity that is the flip."""
         return Local.FLIP if self.modulus == PARITY else Local.POLARISATION
 
     def classical(self) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ import pytest
 import launch
 from launch import Capacity, Job, Launcher
 from tests.support.cluster import queued, slurm
+from tests.support.commands import BIN
 from tests.support.launching import driver_argv, eventually, loopback_site, processes_of, write_site
 
 pytestmark = pytest.mark.slurm
@@ -113,6 +114,9 @@ def test_generic_site_grows_with_the_queue_and_gives_idle_blocks_back(tmp_path, 
     assert len({start["job"] for start in starts}) == 2
 
 
+@pytest.mark.skipif(
+    (BIN / "ompi_info").exists(), reason="Open MPI's daemons do not connect over loopback"
+)
 def test_mpiexec_as_the_launcher(tmp_path, idlers):
     with Launcher(loopback_site(tmp_path, launcher="mpiexec"), tmp_path) as launcher:
         beside = launcher.submit(idlers.gated("beside", ranks=2))

@@ -56,12 +56,13 @@ def test_ising_rings_that_fall_apart(name, field, far_range, energy, accuracy):
         assert found["energy"][0] == pytest.approx(energy, abs=accuracy)
 
 
-def test_twin_wells_far_apart_are_degenerate():
+@pytest.mark.parametrize("depth", [6.0, 1e6])
+def test_twin_wells_far_apart_are_degenerate(depth):
     potential = np.zeros(60)
-    potential[[7, 37]] = -6
+    potential[[7, 37]] = -depth
     found = solve(Fermions(sites=60, interaction=1.0, particles=1), inputs=potential, method="dmrg")
     assert found["status"][0] == Status.DEGENERATE
-    assert found["energy"][0] == pytest.approx(-np.sqrt(40), abs=1e-5)
+    assert found["energy"][0] == pytest.approx(-np.hypot(depth, 2), abs=1e-5)
 
 
 def test_a_descent_in_the_wrong_valley_is_overruled(monkeypatch):
@@ -70,14 +71,14 @@ def test_a_descent_in_the_wrong_valley_is_overruled(monkeypatch):
     potential[[2, 5, 8, 25]] = -20, -20.2, -20.4, -21
     attempts = []
 
-    def misled(terms, order):
+    def misled(terms, *others):
         attempts.append(None)
         if len(attempts) == 1:
             singles = {
                 key: values + 100 * (np.arange(40) == 25) for key, values in terms.singles.items()
             }
             terms = replace(terms, singles=singles)
-        return start.thermal_bases(terms, order)
+        return start.thermal_bases(terms, *others)
 
     monkeypatch.setattr("solvers.dmrg.descent.thermal_bases", misled)
     found = solve(Fermions(sites=40, interaction=0.0, particles=1), inputs=potential, method="dmrg")

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from solvers import Fermions
 from solvers.dmrg.blas import gemm, view
-from solvers.dmrg.chain import Chain, Effort
+from solvers.dmrg.chain import Chain
 from solvers.dmrg.measurement import State
 from solvers.dmrg.models import particle_terms
 from solvers.dmrg.mpo import Mpo
+from solvers.dmrg.optimisation import Effort
 from solvers.dmrg.order import bond_matrix, cuts, narrow_orders
 from solvers.dmrg.start import thermal_bases
 from solvers.dmrg.terms import NO_CHARGE, PARITY, Local, Terms
@@ -93,7 +94,7 @@ def test_any_terms_in_any_order_give_the_dense_levels_and_expectations(sites, ki
     random = np.random.default_rng(seed)
     terms, order = random_terms(random, sites, kind), random.permutation(sites)
     levels, vector = dense_states(terms)
-    chain = Chain(Mpo(terms, order), 2, thermal_bases(terms, order))
+    chain = Chain(Mpo(terms, order), 2, thermal_bases(terms, order, 0.5))
     effort = Effort(1e-16, 100, np.array([0.5, 0.5]), False, residual=1e-11)
     for _ in range(4):
         chain.sweep(effort)
@@ -120,7 +121,7 @@ def test_the_start_holds_the_boltzmann_weights():
     hamiltonian = system.hamiltonian(system.draw(1, 0, 1))[0]
     terms, order = particle_terms(Particles.of(hamiltonian), system.bonds, 3, True), np.arange(8)
     amplitudes = {0: np.ones((1, 1))}
-    for basis in thermal_bases(terms, order):  # by charge: (states, arrangements of the block)
+    for basis in thermal_bases(terms, order, 0.5):  # by charge: (states, arrangements of the block)
         size, grown = next(iter(amplitudes.values())).shape[1], {}
         for q in np.flatnonzero(basis.dims):
             empty, filled = (amplitudes.get(k, np.zeros((0, size))) for k in (q, q - 1))
