@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,6 +38,11 @@ _FEWEST_POINTS = 3
 """Per wavelength of the band. On fewer, the stencil's energy is not that of the continuum."""
 _MEASURED = 1e-6
 """A row with this share of its variance beyond the band has noise or a seam."""
+_EMPTY_EDGE = (1e-6, 5e-3)
+"""The last of M modes of speckle holds 2/M² of its variance, and the last two 6/M². They fall
+below these multiples of 1/M² in under one row in 10⁴. Noise of 1% stays below the second."""
+_SHARP_FALL = 1e-5
+"""Noise, a seam or a kink leaves far more than this share of the rough part beyond two bands."""
 
 
 @dataclass(frozen=True)
@@ -89,15 +94,42 @@ class Spectrum:
     band: float
     edges: list[float]
     spacing: float
+    cutoff: float = 0.0
+    """The frequency at which every row's spectrum ended, as an aperture's does, or else 0."""
 
     @classmethod
     def fit(cls, potential: np.ndarray, system: Speckle, band: float, spacing: float) -> Self:
         """`band` is the most that the network reads, and `spacing` that of its training rows."""
         power = np.mean(np.abs(np.fft.rfft(potential)[:, 1:]) ** 2, 0)
         above = np.cumsum(power[::-1])[::-1] / (power.sum() or 1)
-        band = min(band, (np.count_nonzero(above > _BEYOND_BAND) + 1) / system.length)
+        last = int(np.count_nonzero(above > _BEYOND_BAND))
+        band = min(band, (last + 1) / system.length)
         edges = [int(np.sum(above > share)) / system.length for share in _UPPER_SHARES]
-        return cls(float(band), edges, spacing)
+        fitted = cls(float(band), edges, spacing, last / system.length)
+        sharp = last and above[last - 1] > _MEASURED
+        if sharp and not np.any(fitted._ends_elsewhere(potential, system.length)):
+            return fitted
+        return replace(fitted, cutoff=0.0)
+
+    def _ends_elsewhere(
+        self, potential: np.ndarray, length: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows whose spectrum ends below the cutoff, and those in which it ends above it.
+
+        That shows a grid which is off by a tenth, long before the bulk of the spectrum does.
+        """
+        power = np.abs(np.fft.rfft(potential)) ** 2
+        shares = power / (power[:, 1:].sum(1, keepdims=True) + 1e-300)
+        last = math.floor(self.cutoff * length) - 1
+        kept = band_modes(length, potential.shape[1], self.band)
+        early, late = np.zeros((2, len(power)), bool)
+        for first, limit in zip((last, last - 1), _EMPTY_EDGE, strict=True):
+            if first > 1:
+                early |= shares[:, first : kept + 1].sum(1) < limit / last**2
+        if self.cutoff and 3 * kept < power.shape[1]:
+            rough = shares[:, kept:].sum(1)
+            late = (rough > _MEASURED) & (shares[:, 2 * kept :].sum(1) < _SHARP_FALL * rough)
+        return early, late
 
     def blurred(self, potential: np.ndarray, system: Speckle) -> tuple[np.ndarray, np.ndarray]:
         """Two values per wavelength, whatever the grid, and whether each row is a measured one."""
@@ -118,6 +150,10 @@ class Spectrum:
         if system.spacing > max(1 / (_FEWEST_POINTS * self.band), 1.01 * self.spacing):
             reason = f"{system.points} points are too few for the potential's length. {remedy}"
             yield from ((row, reason) for row in range(len(potential)))
+        ends = self._ends_elsewhere(potential, system.length)
+        for word, found in zip(("smoother", "rougher"), ends, strict=True):
+            for row in np.flatnonzero(found).tolist():
+                yield row, f"the potential is {word} than those that the model saw. {remedy}"
         closed = potential.copy()
         if len(rows := np.flatnonzero(measured)):
             for row in rows[too_rough(potential[rows], system.length, self.band)].tolist():

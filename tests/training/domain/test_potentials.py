@@ -55,10 +55,19 @@ def test_an_offset_and_another_grid_change_nothing(models, network):
         np.testing.assert_allclose(found, energy, atol=0.05)
 
 
-@pytest.mark.parametrize(("points", "word"), [(2048, "smoother"), (512, "rougher")])
+@pytest.mark.parametrize(
+    ("points", "word"), [(2048, "smoother"), (1100, "smoother"), (900, "rougher"), (512, "rougher")]
+)
 def test_another_grid_is_not_taken_for_another_length(models, points, word):
     with pytest.warns(OutsideDomainWarning, match=f"30 of 30 .* {word} .* --length"):
         predict(models["periodic"], resample(POTENTIAL, points, axis=1))
+
+
+def test_noise_does_not_hide_a_finer_grid(models):
+    finer = resample(POTENTIAL, 1280, axis=1)
+    finer += np.random.default_rng(0).normal(0, 0.05, finer.shape)
+    assert not predict(models["periodic"], finer, anyway=True)["status"].any()
+    assert predict(models["periodic"], finer, length=20)["status"].all()
 
 
 def test_noise_and_crops_get_answers(models):
