@@ -18,8 +18,8 @@ from solvers.datasets.header import FORMAT
 from solvers.datasets.tables import Table, table_of
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.tables import names
-from solvers.runtime.tables.grid import parse_grid, read_grid
-from solvers.runtime.tables.lines import text_lines
+from solvers.runtime.tables.grid import grid_of, read_grid
+from solvers.runtime.tables.lines import split, text_lines
 
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".jld2")
 _COLUMN_MAJOR = (b"MATLAB", b"HDF5-based Julia")
@@ -31,8 +31,9 @@ class Named(dict[str, Any]):
 
     def __init__(self, where: str, arrays: Iterable[tuple[str, Any]] = ()) -> None:
         self.where = where
-        self.index: list[np.ndarray] = []
-        """The arrays that number or name the instances."""
+        self.index: dict[str, np.ndarray] = {}
+        """The arrays that number or name the instances. That of pandas may have the name ""."""
+        self._row_keys: dict[str, tuple[str, np.ndarray]] = {}
         self.written: dict[str, str] = {}
         """The names as the source spells them."""
         self.bonds: Any = None
@@ -44,14 +45,44 @@ class Named(dict[str, Any]):
     def add(self, name: str, values: Any) -> None:
         if (key := str(name).lower()) in self:
             raise QuenchedError(f"{self.where} holds {key} twice")
-        self[key] = values
+        self[key] = self._without_axes(key, values)
         self.written.setdefault(key, str(name))
+
+    def _without_axes(self, name: str, values: Any) -> Any:
+        """pandas, xarray and HDF5 can name an array's axes and number its rows."""
+        where, axes = f"{self.where}: {name}", getattr(values, "dims", ())
+        axes = [names.plain(str(getattr(axis, "label", axis))) for axis in axes]
+        if len(axes) > 1 and (names.is_place(axes[0]) or (axes[-1] and names.is_index(axes[-1]))):
+            raise QuenchedError(
+                f"{where} has the axes {', '.join(axes)}, but instances come first: transpose it"
+            )
+        if hasattr(values, "to_csv"):
+            rows = values.index
+        else:
+            rows = (
+                values.indexes.get(values.dims[0]) if axes and hasattr(values, "indexes") else None
+            )
+        if rows is not None:
+            self._row_keys[name] = names.plain(str(rows.name or "")), np.asarray(rows)
+        if hasattr(values, "to_csv") and values.ndim == 2:
+            table = _frame(values.reset_index(drop=True), where)
+            if table.columns or len(table.series) != 1:
+                raise QuenchedError(
+                    f"{where} must have one series of numbered columns, and no other"
+                )
+            return next(iter(table.series.values()))
+        return values
 
     def listing(self) -> str:
         return ", ".join(self.written.get(name, name) for name in self) or "nothing"
 
     def take_index(self, count: int) -> None:
         """Move the arrays that tell `count` instances apart to `index`. A lone seed is a note."""
+        own = [(name, *it) for name, it in self._row_keys.items() if len(it[1]) == count > 1]
+        for name, index, keys in own:
+            if not np.array_equal(keys, own[0][2]):
+                raise QuenchedError(f"{self.where}: {own[0][0]} and {name} differ in their index")
+            self.index[index] = keys.astype(float if keys.dtype.kind in "iuf" else str)
         for name in [name for name in self if names.is_index(name) and not names.is_place(name)]:
             keys = np.asarray(self[name][:] if getattr(self[name], "shape", ()) else self[name])
             keys = keys.ravel() if keys.shape == (count, 1) else keys
@@ -59,7 +90,7 @@ class Named(dict[str, Any]):
             if keys.shape == (count,) and (whole or keys.dtype.kind in "OSU"):
                 if len(np.unique(keys)) < count:
                     raise QuenchedError(f"{self.where}: {name} repeats a value, so it is no index")
-                self.index.append(keys.astype(float if whole else str))
+                self.index[name] = keys.astype(float if whole else str)
                 del self[name]
             elif whole and keys.size == 1:
                 del self[name]
@@ -72,10 +103,20 @@ def named(source: Any, where: str, width: int | None = None) -> Named | Table:
         return table_of(read_grid(Path(source), width == 1), width) if arrays is None else arrays
     # The names and the index of pandas count like a file's. One series of inputs is one instance.
     if hasattr(source, "to_csv") and (source.ndim == 2 or width == 1):
-        return table_of(parse_grid(where, text_lines(source.to_csv().splitlines())))
+        return _frame(source, where)
     return Named(
         where, source.items() if isinstance(source, Mapping) else [(names.UNNAMED, source)]
     )
+
+
+def _frame(frame: Any, where: str) -> Table:
+    """A data frame or a series of pandas, whose header is known and so needs no finding."""
+    if frame.ndim == 2 and frame.columns.dtype.kind == "f" and (np.diff(frame.columns) > 0).all():
+        frame = frame.set_axis(range(frame.shape[1]), axis=1)  # the positions of a grid
+    header, *rows = text_lines(frame.to_csv(na_rep="NaN").splitlines())
+    if not rows:
+        raise QuenchedError(f"{where} holds no rows")
+    return table_of(grid_of(where, split(header, ","), rows, ","))
 
 
 def is_dataset(path: Path) -> bool:

@@ -13,13 +13,12 @@ from solvers.datasets.arrays import Named, named, numeric
 from solvers.datasets.blocks import blocks
 from solvers.datasets.columns import Column, Status
 from solvers.datasets.instances import Instances
+from solvers.datasets.pairing import is_shuffled_count, label_order
 from solvers.datasets.tables import Table
 from solvers.runtime.errors import QuenchedError
 from solvers.runtime.tables import names
 from solvers.systems import System
 
-_TOO_FEW_TO_TELL = 5
-"""With fewer rows, a label of whole numbers can be a permutation by chance."""
 _MISSPELT = 0.92
 """A name this close to a known label's is a slip, unless its first letter (an axis) differs."""
 
@@ -32,7 +31,8 @@ def read_labels(
     With `shared`, the inputs came from the same source.
     """
     found = named(source, "labels", None if shared else 1)
-    labels = _sort_columns(found, possible, shared) if isinstance(found, Table) else found
+    system = instances.system
+    labels = _sort_columns(found, possible, system, shared) if isinstance(found, Table) else found
     where, count = labels.where, instances.samples
     labels.take_index(count)
     for name, values in [(name, labels.pop(name)) for name in list(labels)]:
@@ -41,21 +41,21 @@ def read_labels(
     if "energy" not in labels:
         held = labels.listing()
         raise QuenchedError(f"{where} has no total energies, named energy; it holds {held}")
-    inputs = instances.system.input_shapes
+    inputs = system.input_shapes
     for name in list(labels):
-        if shared and name in instances.system.array_names:
+        if shared and name in system.array_names:
             del labels[name]
             continue
         if name not in inputs and name not in possible:
-            _check_own_name(name, where, possible, instances.system)
+            _check_own_name(name, where, possible, system)
         shape = possible[name].shape if name in possible else inputs.get(name)
         labels[name] = _shaped(labels[name], f"{where}: {name}", count, shape)
-        if name not in possible and not shared and _is_shuffled_count(labels[name]):
+        if name not in possible and not shared and is_shuffled_count(labels[name]):
             raise QuenchedError(
                 f"{where}: {name} looks like the instances' numbers in another order. If it is, "
                 "name it index"
             )
-    order = None if shared else _order(labels.index, instances, where)
+    order = None if shared else label_order(labels.index, labels["energy"], instances, where)
     if order is not None:
         labels.update({name: values[:][order] for name, values in labels.items()})
     for name in labels.keys() & inputs.keys():
@@ -65,7 +65,9 @@ def read_labels(
     return labels
 
 
-def _sort_columns(table: Table, possible: Mapping[str, Column], shared: bool) -> Named:
+def _sort_columns(
+    table: Table, possible: Mapping[str, Column], system: System, shared: bool
+) -> Named:
     labels = Named(table.where)
     labels.index = table.index
     for written, values in (*table.columns.items(), *table.series.items()):
@@ -75,9 +77,12 @@ def _sort_columns(table: Table, possible: Mapping[str, Column], shared: bool) ->
                 f"{table.where} has {values.shape[1]} columns: give one column of energies, "
                 "or a header such as energy,energy_error"
             )
+        is_input = not names.is_quantity(name) or {*names.inputs_meant(name)} & {
+            *system.array_names
+        }
         if name in possible:
             labels.add(name, values)
-        elif not (shared and written in table.series):  # the reader of inputs has judged those
+        elif not (shared and written in table.series and is_input):
             known = ", ".join(it for it in possible if not it.endswith("_error"))
             raise QuenchedError(
                 f"{table.where}: column {written!r} is not a label. Energies must be totals, and "
@@ -89,6 +94,10 @@ def _sort_columns(table: Table, possible: Mapping[str, Column], shared: bool) ->
 def _check_own_name(name: str, where: str, possible: Mapping[str, Column], system: System) -> None:
     if set(names.inputs_meant(name)) & set(system.array_names):
         raise QuenchedError(f"{where} has {name!r}, which names an input that the system lacks")
+    if name in (*type(system).model_fields, "u"):
+        raise QuenchedError(
+            f"{where} has {name!r}, a parameter that all rows share: give it to the system"
+        )
     reserved = names.is_index(name) or re.fullmatch(r"arr_\d+|fingerprint|checksum", name)
     if reserved or not re.fullmatch(r"[a-z]\w*", name):
         raise QuenchedError(f"{where}: {name!r} cannot be the name of a label; rename it")
@@ -110,60 +119,6 @@ def _shaped(values: Any, where: str, count: int, shape: tuple[int, ...] | None) 
             f"{where} has shape {values.shape}, but {count} instances need {wanted}"
         )
     return values
-
-
-def _order(index: list[np.ndarray], instances: Instances, where: str) -> np.ndarray | None:
-    """The row of the labels for each instance, or None if they are in step."""
-    own = getattr(instances.arrays, "index", [])
-    if not index:
-        if own and not any(map(_ascends, own)):
-            raise QuenchedError(
-                f"the inputs' index is out of order and {where} has none: give it the same index"
-            )
-        return None
-    orders = [
-        np.argsort(keys)[np.argsort(np.argsort(wanted))]
-        for keys in index
-        for wanted in own
-        if keys.dtype.kind == wanted.dtype.kind and np.array_equal(np.sort(keys), np.sort(wanted))
-    ]
-    if not orders and not own:
-        orders = [np.argsort(_numbers(keys)) for keys in index if _counts(np.sort(_numbers(keys)))]
-    if not orders and all(_counts(keys) and _numbers(keys)[0] in (0, 1) for keys in (*index, *own)):
-        return None  # one file counts from 0 and the other from 1
-    # A column that only counts the lines says nothing against one that was shuffled with them.
-    moved = {order.tobytes(): order for order in orders if (np.diff(order) != 1).any()}
-    if not orders or len(moved) > 1:
-        problem = "can be matched in several ways" if orders else "does not match"
-        other = "the inputs' index" if own else f"the inputs' {instances.samples} rows"
-        raise QuenchedError(
-            f"the index of {where} {problem} with {other}: give both files the same one index"
-        )
-    return next(iter(moved.values()), None)
-
-
-def _numbers(keys: np.ndarray) -> np.ndarray:
-    """An index as numbers, also if it reads run0, run1, ...; NaN if it has no such pattern."""
-    if keys.dtype.kind != "U":
-        return keys.astype(float)
-    parts = [names.numbered(names.plain(key)) or (key, np.nan) for key in keys]
-    alike = len({stem for stem, _ in parts}) == 1
-    return np.array([number if alike else np.nan for _, number in parts], float)
-
-
-def _counts(keys: np.ndarray) -> bool:
-    return bool((np.diff(_numbers(keys)) == 1).all())
-
-
-def _is_shuffled_count(values: Any) -> bool:
-    if values.ndim > 1 or len(values) < _TOO_FEW_TO_TELL:
-        return False
-    return values[:].min() in (0, 1) and _counts(np.sort(values[:])) and not _counts(values[:])
-
-
-def _ascends(keys: np.ndarray) -> bool:
-    """Whether sorting by the index would change nothing, or is no thing that one would do."""
-    return not (np.diff(_numbers(keys)) < 0).any()
 
 
 def _refuse_other_inputs(values: Any, name: str, instances: Instances, where: str) -> None:

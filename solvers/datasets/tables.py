@@ -14,6 +14,8 @@ from solvers.runtime.tables.grid import Grid
 from solvers.runtime.tables.lines import is_integer
 
 _ONE_PER_ROW = "a table must hold one instance per row, and one site or bond per column"
+_LONG_RAMP = 11
+"""Values that rise evenly. Fewer may well be an instance typed by hand."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ class Table:
     """Columns such as J0, J1, ... by their plain stem, in the order of their numbers."""
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     """Single columns, by their names as written."""
-    index: list[np.ndarray] = field(default_factory=list)
-    """The columns that number or name the instances."""
+    index: dict[str, np.ndarray] = field(default_factory=dict)
+    """The columns that number or name the instances, by their plain names."""
 
 
 def table_of(grid: Grid, width: int | None = None) -> Table:
@@ -35,9 +37,12 @@ def table_of(grid: Grid, width: int | None = None) -> Table:
     if not grid.names:
         skip = int(_starts_with_index(grid, width))
         values = grid.finite(list(range(skip, grid.values.shape[1])))
-        return Table(where, {grid.caption: values}, index=[_index(grid, 0)] if skip else [])
+        _refuse_positions(where, values)
+        return Table(
+            where, {grid.caption: values}, index={"index": _index(grid, 0)} if skip else {}
+        )
     plain = _plain_names(grid.names)
-    index, columns = [], {}
+    index, columns = {}, {}
     places: dict[str, dict[int, int]] = defaultdict(dict)
     seen = set()
     for name, written in zip(plain, grid.names, strict=True):
@@ -48,9 +53,11 @@ def table_of(grid: Grid, width: int | None = None) -> Table:
         if names.is_place(name) or (len(stem) > 1 and names.is_index(stem)):
             raise QuenchedError(f"{where} has the column {written!r}, but {_ONE_PER_ROW}")
     for column, name in enumerate(plain):
-        if names.is_index(name):
-            index.append(_index(grid, column))
-        elif parts := names.numbered(name):
+        counts = not column and names.is_counter(name) and _numbers_rows(grid.values[:, 0])
+        if names.is_index(name) or counts:
+            index[name] = _index(grid, column)
+        # E0 and E1 are two levels, and no series.
+        elif (parts := names.numbered(name)) and names.label_meant(parts[0]) != "energy":
             places[parts[0]][column] = parts[1]
         else:
             columns[grid.names[column]] = grid.finite([column])[:, 0]
@@ -90,9 +97,10 @@ def _index(grid: Grid, column: int) -> np.ndarray:
     elif (grid.finite([column]) % 1).any():
         raise QuenchedError(
             f"{where} holds fractions, so it is no index: name or remove it. "
-            "A title must not have as many cells as the table has columns"
+            "If the header is a title, start it with #"
         )
-    if len(np.unique(keys)) < len(keys):
+    # The nameless index of pandas starts again in each of several frames that were joined.
+    if len(np.unique(keys)) < len(keys) and (not grid.names or grid.names[column]):
         raise QuenchedError(f"{where} repeats a value, so it is no index: {_ONE_PER_ROW}")
     return keys
 
@@ -104,7 +112,7 @@ def _starts_with_index(grid: Grid, width: int | None) -> bool:
         return False
     column, rest, fraction = values[:, 0], values[:, 1:], values % 1 > 0
     counting = column[0] in (0, 1) and bool((np.diff(column) == 1).all())
-    shuffled = column.min() in (0, 1) and bool((np.diff(np.sort(column)) == 1).all())
+    shuffled = _numbers_rows(column)
     if width is not None:
         return width == rest.shape[1] and shuffled
     stands_out = counting and fraction.any() and all(map(is_integer, grid.text(0)))
@@ -122,7 +130,25 @@ def _starts_with_index(grid: Grid, width: int | None) -> bool:
     return False
 
 
+def _numbers_rows(column: np.ndarray) -> bool:
+    """Whether it holds 0, 1, 2, ... or 1, 2, 3, ..., in any order."""
+    return column.min() in (0, 1) and bool((np.diff(np.sort(column)) == 1).all())
+
+
+def _refuse_positions(where: str, values: np.ndarray) -> None:
+    """The positions of a grid, written above the potentials, would pass for one of them."""
+    if len(values) < 2 or values.shape[1] < _LONG_RAMP:
+        return
+    first, second = np.diff(values[:2])
+    if first.min() > first.max() / 2 > 0 > second.min():  # rounding makes the steps uneven
+        raise QuenchedError(
+            f"{where}: the first row rises evenly, so it could be positions or an instance. "
+            "Remove it, or put a header such as x0,x1,... above it if it is an instance"
+        )
+
+
 def _is_apart(column: np.ndarray, others_are_fractions: np.ndarray) -> bool:
     """Whether a column holds several counts, in a table that is otherwise of fractions."""
-    counts = len(column) > 2 and np.ptp(column) > 0 and column.min() >= 0 and not (column % 1).any()
+    several = np.ptp(column) > 0 and (len(column) > 2 or column.min() > 1)
+    counts = several and column.min() >= 0 and not (column % 1).any()
     return bool(counts and others_are_fractions.all())

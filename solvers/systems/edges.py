@@ -17,6 +17,8 @@ from solvers.runtime.tables.grid import read_grid
 
 MOST_SITES = 10**7
 MOST_BONDS = 3 * MOST_SITES
+_FEW_BONDS = 4
+"""So short a list was typed, and its repeats are meant."""
 
 _BOND_NUMBER = re.compile(r"|index|(bond|edge)s?(_?(id|index|no|number))?")
 """The name of a column that only counts the bonds."""
@@ -37,6 +39,7 @@ def edge_list(source: Any, sites: int | None) -> tuple[np.ndarray, int]:
     else:
         where, values = "the lattice", source
     bonds = _pairs(values, where)
+    _refuse_both_directions(bonds, where)
     return bonds, _count_sites(bonds, sites, where)
 
 
@@ -59,8 +62,18 @@ def _read_table(path: Path) -> np.ndarray:
     values, header = grid.finite([0, 1] if bare else None), list(map(names.plain, grid.names))
     if len(header) == 3 and _BOND_NUMBER.fullmatch(header[0]) and not _is_strength(header[2]):
         order = np.argsort(values[:, 0])
-        if (np.diff(values[order, 0]) == 1).all():
+        if not header[0] and (np.diff(order) != 1).any():
+            raise QuenchedError(
+                f"{path} has a nameless index that is out of order. Name it bond if it gives the "
+                "order of the couplings, or drop it if the rows do"
+            )
+        if not header[0] or (np.diff(values[order, 0]) == 1).all():
             return values[order, 1:]
+    if not header and _repeats_only_the_first(values):
+        raise QuenchedError(
+            f"{path}: the first row could be pandas's header, or a second bond between the sites "
+            "0 and 1. Remove it, or put a header such as i,j above it if it is a bond"
+        )
     if (
         not header
         and len(values) > 1
@@ -70,11 +83,6 @@ def _read_table(path: Path) -> np.ndarray:
             f"{path}: the first row could be a bond, or the numbers of sites and bonds. "
             "Remove it, or put a header such as 'i j' above it if it is a bond"
         )
-    if not header and grid.separator == "," and _repeats_only_first(values):
-        raise QuenchedError(
-            f"{path}: the first row, 0,1, could be a second copy of that bond, or the column "
-            "numbers that pandas writes. Remove it, or put a header such as 'i,j' above it"
-        )
     return values
 
 
@@ -83,11 +91,20 @@ def _is_strength(name: str) -> bool:
     return name != "j" and bool(names.inputs_meant(name) or names.is_quantity(name))
 
 
-def _repeats_only_first(values: np.ndarray) -> bool:
-    """Whether the first row is (0, 1), and no other bond stands in the list twice."""
-    if values[0].tolist() != [0, 1] or (values == values[0]).all(axis=1).sum() != 2:
-        return False
-    return len(np.unique(np.sort(values), axis=0)) == len(values) - 1
+def _repeats_only_the_first(values: np.ndarray) -> bool:
+    """Whether the list starts with 0, 1, and no other bond stands twice."""
+    pairs, counts = np.unique(np.sort(values), axis=0, return_counts=True)
+    return values[0].tolist() == [0, 1] and pairs[counts > 1].tolist() == [[0, 1]]
+
+
+def _refuse_both_directions(bonds: np.ndarray, where: str) -> None:
+    """An adjacency matrix gives each bond as (i, j) and (j, i), which would double every term."""
+    forward, backward = np.unique(bonds @ (MOST_SITES, 1)), np.sort(bonds @ (1, MOST_SITES))
+    if len(bonds) > _FEW_BONDS and np.array_equal(forward, backward):
+        raise QuenchedError(
+            f"{where} has every bond in both directions, so each would count twice. Keep those "
+            "with i < j, and repeat them in that direction if they are meant to count twice"
+        )
 
 
 def _of_graph(graph: Any) -> list[tuple[int, int]]:

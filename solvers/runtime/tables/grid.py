@@ -7,8 +7,9 @@ that it is either understood or refused.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +26,13 @@ from solvers.runtime.tables.lines import (
     split,
 )
 
-_WORD = re.compile(r"\W*[^\W\d]|\d{1,4}([-/.])\d\d?\1\d{2,4}\b")  # a date is one too
+_WORD = re.compile(r"\W*[^\W\d]|\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\d+\w* .*[a-z]{3}")
+"""How a title's cell can start: with a letter, a date, or a count of something."""
 _NO_VALUE = re.compile(r"<?(n/?a|nan|inf|null|none|nil|missing|failed|err(or)?)\W*|#\S+", re.I)
 _PROSE = re.compile(
-    r"(^|\s)(of|for|the|with|and|from|in|at|by|on|to|are|is|\d+)\s|=|:(\s|$)|\s\d+$"
+    r"(^|\s)(of|for|the|per|with|and|from|in|at|by|on|to|are|is|\d+)\s|=|:(\s|$)|\s\d+$"
 )
-_TOPIC = re.compile(r"\b(ising|fermions?|speckle|random|couplings|potentials|rings|data)\b", re.I)
+_UNIT = re.compile(r"\s[(\[][^\W\d][^()\[\]]*[)\]]")
 _FAILURE = re.compile(r"(error|failed|failure)\s*[:!]", re.I)
 _HEADER_LEAD = re.compile(r"\s*(columns?|cols|header|format)\s*[:=]", re.I)
 _LONE_NUMBER = re.compile(r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*")
@@ -72,10 +74,7 @@ def read_grid(path: Path, single: bool = False, integers: bool = False) -> Grid:
     With `single`, one column is likely, so ``-1,5`` is one number. With `integers`, a first row
     of 0, 1, 2, ... is data, and not the header that pandas gives a bare array.
     """
-    return parse_grid(str(path), read_lines(path), single, integers)
-
-
-def parse_grid(where: str, lines: list[Line], single: bool = False, integers: bool = False) -> Grid:
+    where, lines = str(path), read_lines(path)
     if not (body := [line for line in lines if not line.comment]):
         raise QuenchedError(f"{where} holds no numbers")
     wordless = [line for line in body[:99] if not re.search(r"[^\W\d]{2}", line.text)] or body[-1:]
@@ -93,6 +92,11 @@ def parse_grid(where: str, lines: list[Line], single: bool = False, integers: bo
     else:
         rows = [first, *rows]
         header = _header(where, [it for it in lines if it.number < first.number], separator, width)
+    grid = grid_of(where, header, rows, separator)
+    return replace(grid, caption=_caption(where, lines, rows, separator, width))
+
+
+def grid_of(where: str, header: list[str], rows: list[Line], separator: str | None) -> Grid:
     margin = _margin(rows, separator)
     values = _values(where, rows, separator, margin)
     header = header[margin:] if not any(header[:margin]) else header
@@ -103,8 +107,7 @@ def parse_grid(where: str, lines: list[Line], single: bool = False, integers: bo
             f"{where}, row {rows[0].number}: {values.shape[1]} columns "
             f"under a header of {len(header)}, which ends with {header[-1]!r}"
         )
-    caption = _caption(where, lines, rows, separator, width)
-    return Grid(where, header, caption, values, rows, separator, margin)
+    return Grid(where, header, "", values, rows, separator, margin)
 
 
 def _is_row(cells: list[str], width: int) -> bool:
@@ -131,7 +134,7 @@ def _numbers_the_columns(
     if not any(count == [str(it + step) for step in range(len(count))] for it in starts):
         return False
     if others or not count:
-        known = all(cell == "" or (cell[0].isalpha() and _is_name(cell)) for cell in others)
+        known = all(it == "" or (it[0].isalpha() and _is_name(it)) for it in others)
         return bool(count) and known and not any(map(_NO_VALUE.fullmatch, others))
     if not integers and all(is_integer(cell) for row in rows for cell in split(row, separator)):
         raise QuenchedError(
@@ -144,9 +147,15 @@ def _numbers_the_columns(
 def _is_name(cell: str) -> bool:
     """Whether a cell is more likely a column's name than a word of a title."""
     name = names.plain(cell)
-    return number(cell) is None and bool(
-        len(name) <= 2 or names.numbered(name) or names.is_known(name)
-    )
+    return number(cell) is None and (len(name) <= 2 or names.is_known(name))
+
+
+def _is_series(cells: list[str]) -> bool:
+    """Whether most cells are symbols such as ``Ja``, or share a stem as ``J0`` and ``J1`` do."""
+    plain = [names.plain(cell) for cell in cells if number(cell) is None]
+    stems = Counter(parts[0] for name in plain if (parts := names.numbered(name)))
+    symbols = sum(len(name) <= 2 and name.isalpha() for name in plain)
+    return 2 * (symbols + sum(count for count in stems.values() if count > 1)) > len(cells) > 1
 
 
 def _as_header(line: Line, separator: str | None, width: int) -> tuple[list[str], bool]:
@@ -155,54 +164,54 @@ def _as_header(line: Line, separator: str | None, width: int) -> tuple[list[str]
     cells = split(line, separator)
     spaced = separator is None or len(cells) == 1
     if spaced and width > 1:  # numpy writes a header as it is given, whatever the delimiter
-        cells = split(line._replace(text=line.text.replace(",", " ")), None)
-    if spaced and _PROSE.search(line.text):
-        return [], False
-    filled = [cell for cell in cells if cell]
-    named = [names.plain(cell) for cell in filled if _is_name(cell)]
-    symbols = sum(len(name) <= 2 or bool(names.numbered(name)) for name in named)
-    # A comment is taken for a header where a column at its edge would else be misread.
+        line = line._replace(text=_UNIT.sub("", line.text).replace(",", " "))
+        cells = split(line, None)
+    filled, fits = [cell for cell in cells if cell], len(cells) == width
+    # A line that names another quantity at its edge is kept, or that column would be misread.
     telling = any(names.is_quantity(names.plain(cell)) for cell in (*filled[:1], *filled[-1:]))
-    wordy = symbols < 2 and len(named) < len(filled) and (spaced or " " in "".join(filled))
-    if (wordy and _TOPIC.search(line.text)) or ("..." in cells and not telling):
+    if "..." in cells and not telling:
         return [], False
-    fits = len(cells) == width
-    sure = (len(named) == len(filled) and len(cells) in (width, width - 1)) or (
-        2 * len(named) > len(filled) > 2 and symbols > 1 and (fits or telling or not line.comment)
-    )
-    if line.comment:
-        possible = fits and (telling or not (spaced or _PROSE.search(line.text)))
-    else:
-        words = all(re.fullmatch(r"[^\W\d]\S*", cell) for cell in filled)
-        possible = (fits and (len(filled) > 1 or " " not in line.text.strip())) or (
-            not spaced and words and len(filled) > 2
-        )
-    return cells if sure or possible else [], sure
+    prose = _PROSE.search(line.text)
+    if _is_series(filled) and not (spaced and prose):
+        sure = fits or (len(cells) > 2 and (telling or not line.comment))
+        return (cells if sure else []), sure
+    if not filled or (prose and (spaced or "=" in line.text or not telling)):
+        return [], False
+    if all(map(_is_name, filled)) and len(cells) in (width, width - 1):
+        return cells, True
+    words = all(re.fullmatch(r"[^\W\d][^\s,]*", cell) for cell in filled)
+    sentence = len(filled) > 2 and re.match(r"[A-Z][a-z].* [a-z]+$", line.text.strip())
+    if sentence or (spaced and (line.comment or not words or (separator and width > 1))):
+        return (cells if fits and telling and (words or not spaced) else []), False
+    return (cells if fits or (not spaced and words and len(filled) > 2) else []), False
 
 
 def _header(where: str, head: list[Line], separator: str | None, width: int) -> list[str]:
-    found = [(line, *_as_header(line, separator, width)) for line in head]
-    found = [it for it in found if it[1]]
-    found = [it for it in found if not it[0].comment] or found
+    """The line that is surest to be the header: no comment if it can be helped, and the last."""
+    found = [
+        (sure and not line.comment, sure or not line.comment, line, cells)
+        for line in head
+        for cells, sure in [_as_header(line, separator, width)]
+        if cells
+    ]
     if not found:
         return []
-    sure = [(line, cells) for line, cells, surely in found if surely and len(cells) > 1]
-    last = found[-1][:2] if not (sure and found[-1][0].comment) else sure[-1]
-    for line, cells in sure:
-        if cells != last[1] and not line.comment:
+    *_, last, header = max(found)
+    for sure, _, line, cells in found:
+        if sure and len(cells) > 1 and cells != header:
             raise QuenchedError(
-                f"{where}, rows {line.number} and {last[0].number} could both be the header: "
+                f"{where}, rows {line.number} and {last.number} could both be the header: "
                 "keep one, or start the other with #"
             )
     for line in head:
         # pandas can give the index's name a line of its own.
-        stray = not (line.comment or last[0].comment or names.is_index(names.plain(line.text)))
-        if stray and line.number > last[0].number:
+        stray = not (line.comment or last.comment or names.is_index(names.plain(line.text)))
+        if stray and line.number > last.number:
             raise QuenchedError(
                 f"{where}, row {line.number}: {line.text.strip()!r} stands below the header, "
                 "but is no row of numbers"
             )
-    return last[1]
+    return header
 
 
 def _caption(
@@ -214,7 +223,7 @@ def _caption(
         if line.number < rows[0].number:
             head.add(line.text)
             name = names.plain(line.text).removeprefix("name_")
-            if names.inputs_meant(name) and len(name.split("_")) <= 2:
+            if names.inputs_meant(name) and len(name.split("_")) <= 2 and name != "n":
                 caption = name
         elif line.comment and line.number < rows[-1].number and line.text not in head:
             if _names_an_array(line.text) or (width > 2 and _as_header(line, separator, width)[1]):
@@ -234,7 +243,7 @@ def _names_an_array(comment: str) -> bool:
         return True
     # "ring 3, field 1" is a remark on one row, and "field 2" sets the rows that follow apart.
     about = words[:1] if re.search(r"\d", comment) else [it for it in words if len(it) > 1]
-    return any(names.inputs_meant(it) and names.is_quantity(it) for it in about)
+    return any(it != "n" and names.inputs_meant(it) and names.is_quantity(it) for it in about)
 
 
 def _margin(rows: list[Line], separator: str | None) -> int:

@@ -13,6 +13,7 @@ _INDEX = re.compile(
     r"(row|instance|sample|reali[sz]ation|run|ring|chain|config|configuration|case|trial)s?"
     r"(_?(ids?|idx|index|indices|names?|no|number|#))?"
 )
+_COUNTER = re.compile(r"[njrs]|num|iter(ation)?|step|count(er)?|rep(lica)?|job|task|draw|shot|file")
 _PLACE = re.compile(r"(site|bond|point|position)s?(_?(id|index|no|number))?")
 _INPUTS = {
     r"jp|(j|couplings?)?_?(far|prime|nnn|['′’])(_?(j|couplings?|bonds?))?": ("far_couplings",),
@@ -25,11 +26,11 @@ _INPUTS = {
     r"n|rho|density|densities": ("density",),
 }
 _LABELS = {
-    r"e|e_?0|e_?gs|(total_|ground_state_)?energ(y|ies)": "energy",
-    r"d_?e|(e|energy)_?(sigma|std)|((e|energy)_?)?(std_?|standard_)?err(ors?)?": "energy_error",
+    r"e|e_?0|e_?gs|(total_|ground_state_)?energ(y|ies)(_?0)?": "energy",
+    r"(e|energy)_?(sigma|std)|((e|energy)_?)?(std_?|standard_)?err(ors?)?": "energy_error",
 }
 _QUANTITY = re.compile(
-    r"far|prime|field|gamma|energ|error|magneti|correl|entangle|gap|weight|^(e|mu|u)$"
+    r"far|prime|field|gamma|energ|error|magneti|correl|entangle|gap|weight|temperature|^(e|de|mu|u)$"
 )
 
 
@@ -47,6 +48,11 @@ def numbered(name: str) -> tuple[str, int] | None:
 def is_index(name: str) -> bool:
     """Whether a plain name stands for the numbers or the names of instances."""
     return bool(_INDEX.fullmatch(name))
+
+
+def is_counter(name: str) -> bool:
+    """Whether it can stand for the numbers of instances, but also for something else."""
+    return bool(_COUNTER.fullmatch(name))
 
 
 def is_place(name: str) -> bool:

@@ -37,6 +37,7 @@ def imported(folder, text, inputs=COUPLINGS):
         ",0\n0,{}\n1,{}\n2,{}\n",
         "0\n{}\n{}\n{}\n",
         "0 {}\n1 {}\n2 {}\n",
+        "Unnamed: 0,energy\n2,{2}\n0,{0}\n1,{1}\n",
         "-4,12\n-4,69\n-4,34\n",
         "Energy;Error\n-4,12;0,1\n-4,69;0,1\n-4,34;0,1\n",
         "index,energy_error,energy\n1,0.1,{}\n2,0.1,{}\n3,0.1,{}\n",
@@ -78,6 +79,10 @@ def test_labels_follow_the_index_of_the_inputs(tmp_path, first, second, keys):
         ("id,energy\n1,{}\n2,{}\n3,{}\n", "id,J0,J1,J2,J3\n2,{}\n0,{}\n1,{}\n", "does not match"),
         ("{} .1\n{} .1\n{} .1\n", COUPLINGS, "has 2 columns"),
         ("energy,Gamma\n{},1\n{},2\n{},3\n", COUPLINGS, "'Gamma'"),
+        ("E1\n{}\n{}\n{}\n", COUPLINGS, "'E1' is not a label"),
+        ("E0,dE\n{},1\n{},1\n{},1\n", COUPLINGS, "'dE' is not a label"),
+        (",energy\n1,{0}\n0,{1}\n2,{2}\n", COUPLINGS, "nameless index"),
+        (",energy\n0,{}\n1,{}\n2,{}\n", ",id,J0,J1,J2,J3\n0,2,{}\n1,0,{}\n2,1,{}\n", "several"),
         ("energy_per_site\n-1.03\n-1.17\n-1.08\n", COUPLINGS, "'energy_per_site'"),
         ("E/N\n-1.03\n-1.17\n-1.08\n", COUPLINGS, "'E/N'"),
         ("energy\n-1.03\n-1.17\n-1.08\n", COUPLINGS, "energies per site"),
@@ -92,6 +97,17 @@ def test_bad_tables(tmp_path, text, inputs, message):
     with pytest.raises(QuenchedError, match=message):
         imported(tmp_path, text, inputs)
     assert not (tmp_path / "data.h5").exists()
+
+
+def test_a_stale_index_is_noticed_where_the_bounds_are_too_wide(tmp_path):
+    ring, stale = Ising.setup(2, sites=400), [3, 0, 5, 1, 2, 4]
+    rows = solve(ring, samples=6)
+    with pytest.raises(QuenchedError, match="in the order of their rows"):
+        labels = {"energy": rows["energy"], "index": stale}
+        import_dataset(ring, rows["couplings"], labels, tmp_path / "a.h5")
+    labels["energy"] = rows["energy"][stale]
+    with import_dataset(ring, rows["couplings"], labels, tmp_path / "a.h5") as dataset:
+        assert np.array_equal(dataset["energy"], rows["energy"])
 
 
 def test_a_label_may_overstep_by_its_error(tmp_path):
@@ -137,6 +153,7 @@ def test_shapes_are_checked_and_nothing_is_overwritten(tmp_path):
         ({"density": [[1.5, 0, 0, 0.5]] * 2}, "density has 1.5"),
         ({"densty": labels["density"]}, "did you mean 'density'"),
         ({"hoppings": np.ones((2, 4))}, "names an input"),
+        ({"interaction": [1, 2]}, "a parameter that all rows share"),
         ({"status": [1, 3]}, "row 1 .* status"),
         ({"a/b": [1, 2]}, "cannot be the name"),
     ]:
@@ -182,3 +199,7 @@ def test_one_table_can_hold_inputs_and_labels(tmp_path):
     with import_dataset(RING, path, path, tmp_path / "a.h5") as dataset:
         assert np.array_equal(dataset["couplings"], COUPLINGS)
         assert dataset["energy"].tolist() == ENERGIES
+    header = "J0,J1,J2,J3,energy,mu0,mu1"
+    np.savetxt(path, np.c_[COUPLINGS, ENERGIES, np.ones((3, 2))], delimiter=",", header=header)
+    with pytest.raises(QuenchedError, match="'mu' is not a label"):
+        import_dataset(RING, path, path, tmp_path / "b.h5")

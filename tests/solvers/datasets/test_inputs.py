@@ -18,6 +18,7 @@ NEAR, FAR = Ising.setup(1, sites=4), Ising.setup(3, sites=3)
 CLEAN = np.array([[0.5, -1.25, 0.001, 2], [1.5, 0.25, -3, 0.75], [0.125, 1, 0.5, -0.5]])
 PLAIN = "0.5,-1.25,0.001,2\n1.5,0.25,-3,0.75\n0.125,1,0.5,-0.5\n"
 INDEXED = "".join(f"{row},{line}\n" for row, line in enumerate(PLAIN.split()))
+RAMP = ",".join(f"{x:.2f}" for x in np.arange(20) / 7)
 GERMAN = str.maketrans(",.", ";,")
 
 
@@ -57,6 +58,8 @@ def read(tmp_path, text, system=NEAR):
         INDEXED,
         "name,J0,J1,J2,J3\n" + "".join(f"run{line}\n" for line in INDEXED.split()),
         "Ja,Jb,Jc,Jd\n" + PLAIN,
+        "n,J0,J1,J2,J3\n" + INDEXED,
+        ",J0,J1,J2,J3\n" + INDEXED.replace("\n2,", "\n0,"),
         "Random Ising ring couplings\n" + PLAIN.replace(",", " "),
         "# J1 J2 ... JN\n" + PLAIN.replace(",", " "),
         "# random Ising ring couplings\n" + PLAIN.replace(",", " "),
@@ -71,6 +74,26 @@ def read(tmp_path, text, system=NEAR):
     ],
 )
 def test_tables_as_people_save_them(tmp_path, text):
+    assert np.array_equal(read(tmp_path, text)["couplings"], CLEAN)
+
+
+@pytest.mark.parametrize("header", ["", "J0,J1,J2,J3\n", "# J0,J1,J2,J3\n"])
+@pytest.mark.parametrize("separator", ", ")
+@pytest.mark.parametrize(
+    "title",
+    [
+        "My first test run",
+        "one row per instance",
+        "Ising ring, N=4, seed 3, run 2",
+        "Gamma=1, N=4, seed=3, run=2",
+        "Couplings, uniform, periodic, final",
+        "Created 2026-03-01 12:00:00",
+        "1D Ising chain",
+        "# J ~ U(0,1)",
+    ],
+)
+def test_a_title_with_as_many_words_as_columns(tmp_path, title, separator, header):
+    text = f"{title}\n" + (header + PLAIN).replace(",", separator)
     assert np.array_equal(read(tmp_path, text)["couplings"], CLEAN)
 
 
@@ -120,13 +143,19 @@ def test_whatever_numpy_writes_is_read_exactly(tmp_path, values, delimiter, head
         ("L,J1,J2,J3,J4\n" + INDEXED, "column 'L'"),
         ("Ja,Jb,Jc,energy\n" + PLAIN, "column 'energy'"),
         ("sample couplings fields hz energy\n" + INDEXED.replace(",", " "), "column 'couplings'"),
+        ("left,middle,right,energy per site\n" + PLAIN, "column 'left'"),
+        ("# J1 [K] J2 [K] J3 [K] E [K]\n" + PLAIN.replace(",", " "), "column 'E'"),
         ("a,b,c,E\n" + PLAIN, "column 'E'"),
         ("first,second,third,temperature\n" + PLAIN, "column 'first'"),
         ("# Ja Jb Jc energy\n" + PLAIN.replace(",", " "), "column 'energy'"),
         ("# columns: E J1 J2 J3\n" + PLAIN.replace(",", " "), "column 'E'"),
         ("Ja Jb Jc total energy\n" + PLAIN.replace(",", " "), "under a header of 5"),
         ("0,1,2,energy\n" + PLAIN, "column 'energy'"),
-        ("J1,J2,J3,E0\n" + PLAIN, "columns 'e'"),
+        ("J1,J2,J3,E0\n" + PLAIN, "column 'E0'"),
+        ("B,J1,J2,J3,J4\n" + INDEXED, "column 'B'"),
+        ("n,J1,J2,J3,J4\n" + INDEXED.replace("0,0.5,-", "7,0.5,-"), "column 'n'"),
+        ("4711,.6,.2,.1\n815,.8,.9,.6\n", "could be row numbers"),
+        (f"{RAMP}\n{RAMP[::-1]}\n", "could be positions"),
         ("J1,J2,J3,K1\n" + PLAIN, "two series"),
         ("h0,h1,h2,h3\n" + PLAIN, "could be fields or z_fields"),
         ("potential_0,potential_1,potential_2,potential_3\n" + PLAIN, "columns 'potential'"),
@@ -264,6 +293,14 @@ def test_an_hdf5_group_is_refused_by_name(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.update({"couplings": CLEAN, "extra/fields": CLEAN})
     with pytest.raises(QuenchedError, match="'extra'"):
+        read_inputs(tmp_path / "a.h5", NEAR)
+
+
+def test_axes_that_are_named_the_wrong_way_round(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        axes = file.create_dataset("couplings", data=CLEAN.T).dims
+        axes[0].label, axes[1].label = "site", "sample"
+    with pytest.raises(QuenchedError, match=r"axes site, sample.* transpose"):
         read_inputs(tmp_path / "a.h5", NEAR)
 
 

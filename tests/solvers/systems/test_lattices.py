@@ -79,6 +79,10 @@ def test_every_form_of_an_edge_list_is_one_system(tmp_path):
         ("3 2\n0 1\n1 2\n", "numbers of sites and bonds"),
         ("about 0,1\n0,2\n1,2\n", "neither a bond nor a header"),
         ("0 1 0.5\n1 2 0.7\n", "third column"),
+        ("0,1\n1,2\n1,0\n", "pandas's header"),
+        (",0,1\n0,0,1\n5,1,2\n", None),
+        (",0,1\n1,0,1\n0,1,2\n", "nameless index"),
+        ("0 1\n0 2\n1 0\n1 2\n2 0\n2 1\n", "both directions"),
     ],
 )
 def test_edge_lists_as_people_save_them(tmp_path, text, message):
@@ -115,7 +119,6 @@ def test_numbered_nodes_keep_their_numbers(kind):
     [
         ("site,neighbour,J\n0,1,2\n1,2,1\n2,3,0\n", "third column"),
         ("bond,site,coupling\n0,1,2\n1,0,1\n", "third column"),
-        ("0,1\n1,2\n0,1\n", "pandas"),
     ],
 )
 def test_no_other_numbers_are_taken_for_a_bond(tmp_path, text, message):
