@@ -14,7 +14,7 @@ import torch
 
 from solvers.datasets.reader import Dataset
 from solvers.runtime.errors import QuenchedError
-from solvers.systems import system_from
+from solvers.systems import Ising, system_from
 from training.domain.domain import Domain
 from training.domain.references import Rows, domain_of
 from training.model_file import Card
@@ -27,6 +27,13 @@ _MOMENT_ERROR = 7.0
 """A moment of n values may be off by this many yardsticks over √n: five errors for speckle."""
 _SCALED_FROM = 2**15
 """The most sites from which a network took its scales."""
+_SPREAD_BIAS, _SPREAD_ERROR = 0.15, 4.0
+"""The spread of n energies may be off by the first and the second over √n, in its logarithm."""
+_MOST_SITES = 256
+"""Of a plain ring whose energies are computed, at a cost of N³ each."""
+_SAME = 1e-6
+"""Energies that vary by less than this share differ by rounding."""
+_NOT_DRAWN = "it was not trained on its system's own disorder"
 
 
 def recovered(card: Card, folder: Path, seen: np.ndarray, task: Task, net: Network) -> Domain:
@@ -70,12 +77,36 @@ def _require_drawn(rows: Rows, net: Network) -> None:
     inputs = system.draw(0, 0, max(2, int(_SCALED_FROM / 4 / system.size)))
     probe = copy.deepcopy(net)
     descriptors = probe.tensor(probe.describe(inputs, system))
-    probe.calibrate(descriptors, descriptors.new_zeros(len(descriptors)), system)
+    energies, exact = descriptors.new_zeros(len(descriptors)), False
+    if isinstance(system, Ising):
+        exact = not system.far_range and system.sites <= _MOST_SITES
+        if exact:
+            energies = torch.as_tensor(_ring_energies(inputs["couplings"], float(system.field)))
+        else:
+            energies = probe.eval()(descriptors, system)
+    probe.calibrate(descriptors, energies, system)
     stored, drawn = dict(net.named_buffers()), dict(probe.named_buffers())
+    # Other couplings of the same r.m.s. show only in how much the energies vary. A poor network's
+    # own answers vary too little, so those can only show that its rows were narrower.
+    if "energy.spread" in stored and energies.std() > _SAME * energies.abs().max():
+        wider = math.log(drawn["energy.spread"] / stored["energy.spread"])
+        allowed = _SPREAD_BIAS + _SPREAD_ERROR / math.sqrt(min(rows.count, len(energies)))
+        if (abs(wider) if exact else wider) > allowed:
+            raise QuenchedError(_NOT_DRAWN)
     tolerance = _MOMENT_ERROR * math.sqrt(1 / values + 4 / _SCALED_FROM)
     for name, value in stored.items():
         owner, _, moment = name.rpartition(".")
         if moment in _INPUT_SCALES and owner in ("", "descriptor", "potential"):
             yardstick = drawn[name.removesuffix(moment) + _INPUT_SCALES[moment]]
             if (value - drawn[name]).abs().max() > tolerance * yardstick.max():
-                raise QuenchedError("it was not trained on its system's own disorder")
+                raise QuenchedError(_NOT_DRAWN)
+
+
+def _ring_energies(couplings: np.ndarray, field: float) -> np.ndarray:
+    """Minus the sum of the free fermions' energies. A frustrated ring can fill the softest mode."""
+    sites = np.arange(couplings.shape[1])
+    matrices = np.tile(field * np.eye(len(sites)), (len(couplings), 1, 1))
+    matrices[:, sites, np.roll(sites, -1)] = -couplings
+    matrices[:, -1, 0] *= -1  # the fermions of an even state are antiperiodic
+    modes = np.linalg.svd(matrices, compute_uv=False)
+    return 2 * modes[:, -1] * (np.linalg.slogdet(matrices).sign < 0) - modes.sum(1)

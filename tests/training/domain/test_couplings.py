@@ -98,6 +98,14 @@ def test_the_domain_is_that_of_the_rows_and_not_of_the_flags(tmp_path):
     assert status(released, both) == [1, 0]
 
 
+def test_a_released_model_of_narrower_couplings_with_the_same_rms_is_not_trusted(tmp_path):
+    ring, couplings = Ising.setup(2, 20), np.random.default_rng(0).uniform(0.3, 0.8, (400, 20))
+    solvers.solve(ring, inputs=couplings, out=tmp_path / "own.h5").close()
+    model = train(tmp_path / "own.h5", tmp_path / "model", epochs=1)
+    (tmp_path / "own.h5").unlink()
+    assert status(as_released(model, tmp_path / "old"), ring.draw(1, 0, 2)) == [0, 0]
+
+
 def test_a_released_model_needs_no_dataset_for_its_systems_own_disorder(tmp_path):
     data = ring_data(tmp_path)
     model = train(data, tmp_path / "model", epochs=1)
