@@ -39,12 +39,17 @@ class TwoColours:
         The red part of a term then depends on only the black part of the one before, so the steps
         take the colours in turn, black first. The second `spare` is needed only with a source.
         """
-        low, size = self._share.low, self._share.size
-        red, black = _sort(low, vector, spare[0])
-        weights = _sort(low, weight, vector)[::-1]
-        sources = _sort(low, source, spare[1])[::-1] if len(source) else (source, source)
+        red, black = self._sorted(vector, spare[0])
+        weights = self._sorted(weight, vector)[::-1]
+        sources = self._sorted(source, spare[1])[::-1] if len(source) else (source, source)
         self._share.relax(red, black, weights, sources, steps)
-        _mingle(low, spare[0][:size], spare[0][size:], vector)
+        _mingle(self._share.low, red, black, vector)
+
+    def _sorted(self, vector: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The red and the black elements, as the halves of `out`."""
+        red, black = out[: self._share.size], out[self._share.size :]
+        _sort(self._share.low, vector, red, black)
+        return red, black
 
 
 @kernel(inline="always")
@@ -55,16 +60,14 @@ def _is_odd(number: int) -> int:
 
 
 @kernel
-def _sort(low: int, vector: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The red and the black elements, as the halves of `out`. The first pair has t = `low`."""
-    red, black = out[: len(out) // 2], out[len(out) // 2 :]
+def _sort(low: int, vector: np.ndarray, red: np.ndarray, black: np.ndarray) -> None:
+    """Deal `vector` out by colour. Its first pair has t = `low`."""
     for start in range(0, len(red), _BLOCK):
         odd, first = np.int32(_is_odd(low + start)), np.uint64(start)
         for i in range(np.uint64(_BLOCK)):
             t = first + i
             up, down = vector[t + t], vector[t + t + np.uint64(1)]
             red[t], black[t] = (up, down) if _ODD[i] == odd else (down, up)
-    return red, black
 
 
 @kernel

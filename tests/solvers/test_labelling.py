@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solvers import Fermions, Ising, QuenchedError, Speckle, merge, solve
+from solvers import Ising, QuenchedError, Speckle, merge, solve
 from solvers.datasets import Status
 from solvers.labelling import finish
 from solvers.methods import choose
@@ -50,6 +50,17 @@ def test_a_model_may_declare_its_field_with_the_other_sign(method):
     exact = brute_force(system.bonds, np.ones(5), np.full(5, -0.7))
     for name in ("energy", "x_magnetisation"):
         assert found[name][0] == pytest.approx(exact[name], abs=1e-7)
+
+
+@pytest.mark.parametrize("observe", [None, "gap"])
+def test_instances_of_a_batch_may_differ_in_their_clusters(observe):
+    draws = {"coupling": "binary:1:-1", "field": "binary:1:0.5:0.9", "z_field": "binary:0:1:0.9"}
+    system = Ising(lattice="square:2x2", **draws)
+    found = solve(system, samples=60, observe=observe, method="ed")
+    for row in range(60):
+        exact = brute_force(system.bonds, *(found[name][row] for name in system.input_names))
+        for name in {"energy", observe or "energy"}:
+            assert found[name][row] == pytest.approx(exact[name], abs=1e-9)
 
 
 @pytest.mark.ranks(2, 3)

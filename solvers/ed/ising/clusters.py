@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, repeat
 
 import numpy as np
+
+from solvers.systems import Hamiltonian
 
 
 class Cluster:
@@ -41,11 +45,14 @@ class Placement:
     """Between spins: the lattice's `members`, and then one from each site to the extra spin."""
     members: np.ndarray
 
-    def cluster(self, couplings: np.ndarray, fields: np.ndarray, z_fields: np.ndarray) -> Cluster:
-        couplings, fields = couplings[self.members], fields[self.sites]
+    def clusters(self, hamiltonian: Hamiltonian, rows: slice) -> Iterator[Cluster]:
+        """The cluster here in each of these instances."""
+        couplings = hamiltonian.couplings[rows].take(self.members, axis=1)
+        fields = hamiltonian.fields[rows].take(self.sites, axis=1)
         if self.biased:
-            couplings, fields = np.append(couplings, z_fields[self.sites]), np.append(fields, 0.0)
-        return Cluster(self.bonds, couplings, fields)
+            couplings = np.hstack([couplings, hamiltonian.z_fields[rows].take(self.sites, axis=1)])
+            fields = np.hstack([fields, np.zeros((len(fields), 1))])
+        return map(Cluster, repeat(self.bonds), couplings, fields)
 
 
 def connected_sites(sites: int, bonds: np.ndarray) -> list[np.ndarray]:
@@ -72,11 +79,17 @@ class Partition:
         self._pattern: bytes | None = None
         self._placements: list[Placement] = []
 
-    def __call__(self, couplings: np.ndarray, z_fields: np.ndarray) -> list[Placement]:
-        acting, biased = np.bincount(self._pair, couplings) != 0, z_fields != 0
-        if (pattern := acting.tobytes() + biased.tobytes()) != self._pattern:
-            self._pattern, self._placements = pattern, self._place(acting[self._pair], biased)
-        return self._placements
+    def __call__(self, hamiltonian: Hamiltonian) -> Iterator[tuple[slice, list[Placement]]]:
+        """Each stretch of instances that have their clusters in the same places."""
+        summed = np.zeros(hamiltonian.couplings.shape)
+        np.add.at(summed.T, self._pair, hamiltonian.couplings.T)
+        acting, biased = (summed != 0)[:, self._pair], hamiltonian.z_fields != 0
+        patterns = np.hstack([acting, biased])
+        changes = np.flatnonzero((patterns[1:] != patterns[:-1]).any(axis=1)) + 1
+        for start, stop in pairwise([0, *changes.tolist(), len(patterns)]):
+            if (pattern := patterns[start].tobytes()) != self._pattern:
+                self._pattern, self._placements = pattern, self._place(acting[start], biased[start])
+            yield slice(start, stop), self._placements
 
     def _place(self, acting: np.ndarray, biased: np.ndarray) -> list[Placement]:
         members = np.flatnonzero(acting)

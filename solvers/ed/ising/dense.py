@@ -24,19 +24,26 @@ class DenseSpace(Space):
         self._orientations = np.ascontiguousarray(orientations(states, spins).T)
         self._images = np.array([images for _, images, _ in flips(states, np.ones(spins))])
         self._entries = (self._images + self._dimension * states).ravel()
+        self._bonds = self._products = self._moves = self._own = np.empty(0)
+        self._fields = b""
 
     def _matrix(self, cluster: Cluster) -> np.ndarray:
+        """H, until the next call. What the last cluster had in common with this one is kept."""
         size, spin = self._dimension, self._orientations
-        matrix = np.bincount(self._entries, -cluster.fields.repeat(size), size * size)
-        first, second = cluster.bonds.T
-        matrix[:: size + 1] -= cluster.couplings @ (spin[first] * spin[second])
-        return matrix.reshape(size, size).T
+        if (fields := cluster.fields.tobytes()) != self._fields:
+            self._moves = np.bincount(self._entries, -cluster.fields.repeat(size), size * size)
+            self._fields, self._own = fields, self._moves[:: size + 1].copy()
+        if cluster.bonds is not self._bonds:
+            first, second = cluster.bonds.T
+            self._bonds, self._products = cluster.bonds, spin[first] * spin[second]
+        self._moves[:: size + 1] = self._own - cluster.couplings.dot(self._products)
+        return self._moves.reshape(size, size).T
 
     def energy(self, cluster: Cluster, tolerance: float) -> Level:
         levels, *_, failure = dsyevr(self._matrix(cluster), compute_v=0, range="I", il=1, iu=1)
-        if failure or not math.isfinite(levels[0]):
+        if failure or not math.isfinite(energy := float(levels[0])):
             return Level(Status.NOT_CONVERGED)
-        return Level(Status.DONE, levels[0], _blur(cluster, levels[0]))
+        return Level(Status.DONE, energy, _blur(cluster, energy))
 
     def solve(self, cluster: Cluster, request: Request) -> Solution:
         matrix, count = self._matrix(cluster), min(2, self._dimension)

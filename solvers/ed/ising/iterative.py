@@ -39,13 +39,17 @@ _ENERGY_RESIDUAL = 3e-7
 _ENERGY_ANGLE = 0.1
 """Where only the energy counts, this angle makes its error a tenth of the residual."""
 _ODD_NOISE = 1e-3
+_LEAST_COLOURED_SPINS = 12
+"""With fewer, sorting a vector by colour takes longer than the half of the work that it saves."""
 
 
 class IterativeSpace(Space):
     def __init__(self, spins: int, method: Ed, comm: Comm) -> None:
         self._operator = IsingOperator(spins, comm.size)
         self._share = Share(self._operator, comm)
-        colours = TwoColours(self._operator, self._share)
+        colours = (
+            TwoColours(self._operator, self._share) if spins >= _LEAST_COLOURED_SPINS else None
+        )
         self._solver = Eigensolver(self._share, method, 2 / spins, colours)
         self.low = self._share.low
 

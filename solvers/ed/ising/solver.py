@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -41,16 +41,19 @@ class IsingSolver:
     def __call__(self, batch: Batch) -> Labels:
         labels = self._method.blank_labels(len(batch))
         hamiltonian = self._system.hamiltonian(batch.inputs)
-        instances = zip(
-            hamiltonian.couplings, hamiltonian.fields, hamiltonian.z_fields, strict=True
-        )
         with self._options():
-            for row, (couplings, fields, z_fields) in enumerate(instances):
-                places = self._partition(couplings, z_fields)
-                clusters = [place.cluster(couplings, fields, z_fields) for place in places]
-                for name, value in self._label(places, clusters).items():
-                    if name in labels:
-                        labels[name][row] = value
+            for rows, places in self._partition(hamiltonian):
+                parts = [place.clusters(hamiltonian, rows) for place in places]
+                if not self._wanted and len(parts) == 1:  # on small rings any more work would show
+                    levels = [self._solve(cluster, None).level for cluster in parts[0]]
+                    labels["status"][rows] = [level.status for level in levels]
+                    labels["energy"][rows] = [level.energy for level in levels]
+                    labels["energy_error"][rows] = [level.error for level in levels]
+                    continue
+                for row, clusters in enumerate(zip(*parts, strict=True), rows.start):
+                    for name, value in self._label(places, clusters).items():
+                        if name in labels:
+                            labels[name][row] = value
         return labels
 
     def _options(self) -> ExitStack:
@@ -73,7 +76,7 @@ class IsingSolver:
                 self._spaces[spins] = IterativeSpace(spins, self._method, self._comm)
         return self._spaces[spins]
 
-    def _label(self, places: list[Placement], clusters: list[Cluster]) -> dict[str, object]:
+    def _label(self, places: list[Placement], clusters: Sequence[Cluster]) -> dict[str, object]:
         levels, even_gaps, odd_gaps = [], [], []
         state = ProductState(self._system.sites, self._wanted) if self._wanted - GAPS else None
         for place, cluster in zip(places, clusters, strict=True):
