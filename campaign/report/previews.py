@@ -51,7 +51,11 @@ def draw_dataset(dataset: Dataset, row: int, path: Path) -> None:
 def _draw_spread(axes: Axes, values: np.ndarray, name: str) -> None:
     values = values[np.isfinite(values)]
     # Values that agree to rounding leave no room for bins.
-    bins = np.histogram_bin_edges(values.astype(np.float32).astype(float).round(6), "sqrt")
+    unit = abs(values).max(initial=0) or 1.0
+    shares = (values / unit).round(7)
+    alike = len(shares) and not np.ptp(shares)
+    span = (shares[0] - 1e-3, shares[0] + 1e-3) if alike else None
+    bins = unit * np.histogram_bin_edges(shares, "sqrt", span)
     axes.hist(np.clip(values, bins[0], bins[-1]), bins.tolist(), histtype="stepfilled")
     axes.set(xlabel=name, ylabel="instances", title=f"{len(values)} labels")
 

@@ -107,7 +107,10 @@ def instances_of(system: System, arrays: Named) -> Instances:
                 "cannot be guessed"
             )
         elif name not in arrays:
-            raise QuenchedError(f"{where} has no array named {name}; it holds {arrays.listing()}")
+            raise QuenchedError(
+                f"{where} has no array named {name}; it holds {arrays.listing()}. "
+                "Given instances need all their arrays, as nothing is drawn for them"
+            )
     for name, (width,) in system.input_shapes.items():
         if (shape := arrays[name].shape) != (count, width):
             hint = ". If its rows are sites or bonds, transpose it" if count == width else ""
