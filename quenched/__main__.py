@@ -1,3 +1,3 @@
-from quenched.cli import main
+from quenched.cli import program
 
-main()
+program()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable
 
@@ -19,6 +20,19 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
 )
 _OF_A_SYSTEM = (data.solve, data.import_)
 _ON_ONE_RANK = ("status", "report", "inspect", "evaluate", "predict")
+
+
+def program() -> None:
+    """`main` as a whole process.
+
+    A last collection of numba's objects would add a fifth to a short ``solve``, and is left out
+    unless the user's own code has run, whose open files it may have to close.
+    """
+    try:
+        main()
+    finally:
+        if sys.argv[1:2] == ["solve"] and not any("--distribution" in it for it in sys.argv):
+            gc.freeze()
 
 
 def main() -> None:

@@ -12,8 +12,10 @@ import matplotlib.image
 import numpy as np
 import psutil
 import pytest
+from matplotlib.figure import Figure
 
 from campaign.report.inspection import inspect
+from campaign.report.previews import _draw_spread
 from solvers import Dataset, Fermions, Ising, Speckle, solve, structured_potential
 from tests.support.commands import BIN, launcher, mpirun, quenched
 
@@ -180,3 +182,21 @@ def test_plots(tmp_path, system, samples):
     colours = matplotlib.image.imread(tmp_path / "plot.png")[..., :3]
     for half in np.array_split(np.ptp(colours, axis=2) > 0.3, [990], axis=1):
         assert half.mean() > 0.002  # something in colour, in the instance and in the histogram
+
+
+@pytest.mark.parametrize("gaps", [[1e-30, 2e-30, 4e-30], [3e-9] * 3, [1e50, 2e50]])
+def test_a_histogram_has_the_scale_of_its_labels(gaps):
+    _draw_spread(axes := Figure().subplots(), np.array(gaps), "gap")
+    assert axes.dataLim.intervalx == pytest.approx([min(gaps), max(gaps)], rel=0.01, abs=0)
+
+
+def test_a_file_that_an_own_distribution_leaves_open_is_written(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "log = open('log', 'w')\n"
+        "def draw(generator, system):\n"
+        "    log.write('drawn')\n"
+        "    return generator.random(system.sites)\n"
+    )
+    words = ["solve", *RING, "--distribution", "own.py:draw", "--samples", 1, "--out", "a.h5"]
+    mpirun(0, sys.executable, "-m", "quenched", *words, cwd=tmp_path)
+    assert "drawn" in (tmp_path / "log").read_text()
