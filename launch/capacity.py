@@ -16,6 +16,7 @@ from site_configs import KINDS, Kind, Resources, Site
 from site_configs.units import show_duration, show_memory
 
 _GET_MPI = "install quenched with `make setup`, which brings MPI, parallel HDF5 and Horovod"
+_LONGEST_MARGIN = 0.25  # of a block's time, so that a short one still gets work done
 _MEMORY_PER_CORE = 2**31  # assumed where SLURM does not know a node's memory; few have less
 
 
@@ -25,10 +26,6 @@ def _limited(node: Hardware, resources: Resources) -> Hardware:
     if resources.memory_per_cpu:
         memory = cores * resources.memory_per_cpu
     return Hardware(cores, memory, resources.gpus_per_node or node.gpus)
-
-
-def _margin(site: Site, seconds: float) -> float:
-    return min(site.checkpoint_time, seconds / 4)
 
 
 def _batch_shape(site: Site, name: str, resources: Resources) -> BlockShape:
@@ -45,7 +42,7 @@ def _batch_shape(site: Site, name: str, resources: Resources) -> BlockShape:
         served = node.memory // (resources.memory_per_cpu or 1) or node.cores
         node = Hardware(min(node.cores, served), int(node.memory * share))
     walltime = 60 * math.ceil(resources.walltime / 60)  # as SLURM rounds it
-    margin = _margin(site, walltime)
+    margin = min(site.checkpoint_time, walltime * _LONGEST_MARGIN)
     hosts = (("", _limited(node, resources)),) * resources.nodes_per_block
     return BlockShape(name, resources, hosts, walltime - margin, margin, assumed)
 
@@ -62,7 +59,7 @@ def _shapes(site: Site) -> dict[Kind, BlockShape]:
         held = allocated_nodes()
         seconds = commands.job_info(os.environ["SLURM_JOB_ID"]).seconds_left
     hosts = tuple((name, _limited(node, site.training)) for name, node in held.items())
-    margin = _margin(site, seconds)
+    margin = min(site.checkpoint_time, seconds * _LONGEST_MARGIN)
     return dict.fromkeys(KINDS, BlockShape("all", site.solver, hosts, seconds - margin, margin))
 
 

@@ -18,15 +18,11 @@ class Hardware:
     def holds(self, other: "Hardware") -> bool:
         return self.cores >= other.cores and self.memory >= other.memory and self.gpus >= other.gpus
 
-    def __add__(self, other: "Hardware") -> "Hardware":
-        return Hardware(
-            self.cores + other.cores, self.memory + other.memory, self.gpus + other.gpus
-        )
+    def __add__(self, more: "Hardware") -> "Hardware":
+        return Hardware(self.cores + more.cores, self.memory + more.memory, self.gpus + more.gpus)
 
-    def __sub__(self, other: "Hardware") -> "Hardware":
-        return Hardware(
-            self.cores - other.cores, self.memory - other.memory, self.gpus - other.gpus
-        )
+    def __sub__(self, less: "Hardware") -> "Hardware":
+        return Hardware(self.cores - less.cores, self.memory - less.memory, self.gpus - less.gpus)
 
     def __and__(self, other: "Hardware") -> "Hardware":
         """What both have."""
