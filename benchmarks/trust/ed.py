@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import print_table
-from benchmarks.trust import ising_graphs, oracles
+from benchmarks.trust import hopping_graphs, ising_graphs, oracles
 from benchmarks.trust.ising_graphs import gaussian, ones
 from benchmarks.trust.ising_rings import Case, broad, plus_minus, quasi_periodic, signed, uniform
 from solvers import Fermions
@@ -85,6 +85,7 @@ FAMILIES = {
     "fermions: quasi-periodic": partial(free_ring, draw=quasi_periodic, heights=(1, 2, 6)),
     "fermions: broad": partial(free_ring, draw=broad, heights=(-1, 1)),
     "fermions: walls, large and negative U": partial(walled_ring, interactions=(-4, -2, 4, 20)),
+    **hopping_graphs.FAMILIES,
 }
 
 

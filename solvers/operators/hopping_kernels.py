@@ -30,10 +30,17 @@ _MOST_HOPS = 16 * 16
 """Onto one row: no more than from 16 filled sites of a half to 16 empty ones."""
 
 _leaf = kernel(_nrt=False, forceinline=True)
-"""For loops that allocate nothing: counting the references to their tables would dominate them."""
+"""These loops allocate nothing. Counting references to their tables would cost them a tenth."""
 
 
-@kernel
+def scratch(widest: int) -> np.ndarray:
+    """Room for `sweep`: two tiles and two lists of hops, each beginning on a cache line."""
+    room = TILE * (widest + 2 * TILE) + _MOST_HOPS
+    memory = np.zeros(4 * room + 8)
+    return memory[-memory.ctypes.data % 64 // 8 :][: 4 * room].reshape(4, room)
+
+
+@kernel(_nrt=False)
 def sweep(
     tables: Tables, low: int, first: int, last: int, x: np.ndarray, incoming: np.ndarray, task: Task
 ) -> Sums:
@@ -45,14 +52,8 @@ def sweep(
     """
     tile_rows, row_offsets, first_column = tables[0]
     strengths = tables[4][x.itemsize // 8].view(x.dtype)
-    widest = 0
-    for tile in range(first, last):
-        widest = max(widest, row_offsets[tile_rows[tile] + 1] - row_offsets[tile_rows[tile]])
-    room = TILE * (widest + 2 * TILE)
-    memory = np.zeros(2 * room + TILE, x.dtype)
-    memory = memory[(64 - np.int64(memory.ctypes.data) % 64) // x.itemsize :]
-    one, other = memory[:room], memory[room:]
-    places, factors = np.empty(_MOST_HOPS, np.int64), np.empty(_MOST_HOPS, x.dtype)
+    one, other = tables[5][0].view(x.dtype), tables[5][1].view(x.dtype)
+    places, factors = tables[5][2].view(np.int64), tables[5][3].view(x.dtype)
     xx = xy = yy = 0.0
     for tile in range(first, last):
         top, bottom = tile_rows[tile], tile_rows[tile + 1]

@@ -105,6 +105,7 @@ class HoppingOperator(TiledOperator):
             (starts, self._row_offsets[sources], codes),
             self._crossing_tables(np.flatnonzero(~lower & ~upper)),
             both,
+            kernels.scratch(columns.sizes.max()),
         )
         self.sweep, self.relax = kernels.sweep, kernels.relax
 
@@ -135,12 +136,13 @@ class HoppingOperator(TiledOperator):
         keys = np.c_[columns.block[at], packs, read - lane, signs]
         begins = np.flatnonzero(np.diff(keys, axis=0, prepend=-1).any(axis=1))
         lanes = np.add.reduceat(1 << lane, begins) if len(at) else at
+        keys = keys[begins]
         return _Crossing(
             row,
             self._row_offsets[rows.index(rows.states[row] ^ change >> cut)],
             _code(number, parity(rows.states[row] & passed >> cut), backwards),
-            np.c_[keys[begins, 1:3], lanes, signs[begins]],
-            columns.block[at[begins]].searchsorted(np.arange(len(columns.sizes) + 1)),
+            np.c_[keys[:, 1:3], lanes, keys[:, 3]],
+            keys[:, 0].searchsorted(np.arange(len(columns.sizes) + 1)),
             backwards,
         )
 

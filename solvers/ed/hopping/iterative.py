@@ -21,7 +21,7 @@ from solvers.method import Status
 from solvers.runtime.mpi import Comm
 from solvers.systems import ChargedSystem
 
-_WIDE_GAP, _NARROW_GAP = 1.0, 0.1
+_WIDE_GAP, _NARROW_GAP = 0.8, 0.1
 """The gap that a probe usually proves, in units of g over the lattice's diameter. It is narrow on
 rings and chains, and where signs compete."""
 _LOOSEST_ANGLE = 1e-7
@@ -30,6 +30,10 @@ _ENERGY_RESIDUAL, _ENERGY_ANGLE = 3e-7, 0.1
 """Where only an energy counts: the residual in units of g, and the angle."""
 _UNSEEN, _UNSEEN_ON_PLAIN_RINGS = 1e-5, 1e-3
 """With one hopping and a positive ground state, a density wave reaches every low level."""
+_FEW_STATES = 10_000
+"""Up to here the steps of a Lanczos recurrence cost more in Python than a filter wastes."""
+_COLD_SPINS = 1.4
+"""Spins order more than a lone pair would, so the best start is colder. Measured on 16 spins."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class IterativeSector:
         self._space = Space(system, pairs, particles, flip, comm)
         self._solver = Eigensolver(self._space.share, method, bottom=1.0)
         self._starts = Starts(self._space, self._solver, pairs)
+        self._small_plane = self._space.share.dimension <= _FEW_STATES and not self._starts.in_line
 
     @cached_property
     def _first(self) -> Levels:
@@ -111,15 +116,16 @@ class IterativeSector:
     def _problem(self, instance: Instance, signs: Signs, offset: float) -> Problem:
         floor = self._solver.floor + offset
         barrier = abs(instance.interactions).sum() / self._sites
+        cold = _COLD_SPINS
         if self._fermions is not None:  # for spins the costs mostly undo the interactions
-            barrier = max(barrier, instance.costs.sum() / self._sites)
+            barrier, cold = max(barrier, instance.costs.sum() / self._sites), 1.0
         return Problem(
-            beta=inverse_temperature(barrier, self._space.operator.amplitude),
+            beta=cold * inverse_temperature(barrier, self._space.operator.amplitude),
             modulation=lambda seed: self._first_modulation if seed == 1 else self._modulation(seed),
             unseen=_UNSEEN_ON_PLAIN_RINGS if self._plain and signs.unique else _UNSEEN,
             rounding=instance.rounding(floor),
             degenerate=instance.degenerate_gap(floor),
-            filter_first=self._plain,
+            filter_first=self._plain or (signs.unique and self._small_plane),
         )
 
     @cached_property
