@@ -130,7 +130,7 @@ class HoppingEd(Ed):
         elif self.survey.sign_free:
             effort = (0.4 + 0.3 * self._needs_state) / (1 + self._flip) + 2 * gap
         else:
-            effort = 2 + 2 * gap
+            effort = 1 + self._flip + 2 * gap
         seconds = effort * (1e-3 + 1.4e-8 * pairs * system.states)
         return seconds + 4e-11 * system.states**1.5 * ("entanglement" in self.measured)
 

@@ -141,7 +141,7 @@ class IterativeSector:
         self._starts.prepare(vector, task.problem.beta, task.signs, True, math.inf)
         found = self._solver.ground_state(vector, task.allowed)
         status = Status.DONE if found.residual <= task.allowed else Status.NOT_CONVERGED
-        return Level(status, found.energy, found.residual)
+        return Level(status, found.energy, 2 * found.residual)
 
     def _ground(self, task: _Task, parity: int) -> tuple[_Found, tuple[float, float]]:
         """The lower of the parities' lowest levels, and the gap above it if that is wanted."""
