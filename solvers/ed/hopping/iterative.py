@@ -148,13 +148,13 @@ class IterativeSector:
         request, signs, gap = task.request, task.signs, (math.inf, 0.0)
         safe = signs.free or (not self._flip and (signs.bipartite or self._starts.in_line))
         best = self._lowest(task, self._first, parity, math.inf if safe else None, signs.free)
-        if best.level.status == Status.NOT_CONVERGED:
+        if math.isnan(best.level.energy):
             return best, gap
         if self._flip and (request.gap_error or not signs.unique):
             rival = replace(task, request=replace(request, angle=None)) if signs.free else task
             mirrored = best.level.energy if signs.free else None
             other = self._lowest(rival, self._second, -parity, mirrored, positive=False)
-            if other.level.status == Status.NOT_CONVERGED:
+            if math.isnan(other.level.energy):
                 return other, gap
             if not signs.free and other.level.energy < best.level.energy:
                 best, other = other, best
@@ -166,7 +166,7 @@ class IterativeSector:
             self._load(task.instance, best.parity)
             self._solver.load_moves(best.mirrored)
             self._solver.filter.ceiling = level.energy
-        if request.gap_error:
+        if request.gap_error and best.level.status != Status.NOT_CONVERGED:
             # A gap is not bounded by the hoppings, so its probe must reach any low classical state.
             steps = task.instance.costs.sum() + abs(task.instance.interactions).sum()
             beta = min(task.problem.beta, self._sites / max(steps, task.instance.kinetic))
@@ -181,16 +181,20 @@ class IterativeSector:
         self._load(task.instance, parity)
         mirrored = self._starts.prepare(levels.state, problem.beta, task.signs, positive, mirrored)
         error = min(task.allowed, (request.gap_error or math.inf) / 8)
+        status = None
         if request.angle:
             wide = positive and not self._starts.in_line
             gap = (_WIDE_GAP if wide else _NARROW_GAP) * amplitude / self._starts.diameter
             level = levels.lowest(problem, min(request.angle, _LOOSEST_ANGLE) * gap, request.angle)
-            if level.status != Status.DEGENERATE or level.error <= error:
+            # Without a state this parity's energy may still show that the other one's is lower.
+            if (status := level.status) == Status.NOT_CONVERGED and self._flip and not positive:
+                self._starts.prepare(levels.state, problem.beta, task.signs, positive, mirrored)
+            elif status != Status.DEGENERATE or level.error <= error:
                 return _Found(level, levels, parity, mirrored)
         # A level that only gives an energy need not be told from those within its error.
         blurred = replace(problem, degenerate=min(problem.degenerate, error / 2))
         residual = min(_ENERGY_RESIDUAL * amplitude, error / _ENERGY_ANGLE)
         level = levels.lowest(blurred, residual, _ENERGY_ANGLE)
-        if request.angle and level.status == Status.DONE:
-            level = replace(level, status=Status.DEGENERATE)
+        if status and level.status != Status.NOT_CONVERGED:
+            level = replace(level, status=status)
         return _Found(level, levels, parity, mirrored)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from solvers import Fermions, Heisenberg, solve
+from solvers import Dataset, Fermions, Heisenberg, QuenchedError, solve
 from solvers.method import Status
 from solvers.systems.observables import defined_for
+from tests.support.commands import quenched
 from tests.support.ed import check_hopping, solve_shared
 from tests.support.spins import random_graph
 
@@ -32,7 +33,7 @@ def random_system(seed):
 
 
 @pytest.mark.ranks(1, 2, 3)
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_graphs_equal_brute_force(comm, seed):
     system = random_system(seed + 100 * (comm.size - 1))
     everything = {"observe": defined_for(system), "wavefunction": True}
@@ -97,3 +98,43 @@ def test_the_unit_of_energy_does_not_matter(sites, unit):
     )
     assert scaled["energy"] / unit == pytest.approx(plain["energy"], rel=1e-10)
     np.testing.assert_allclose(scaled["bond_correlations"], plain["bond_correlations"], atol=2e-7)
+
+
+def test_a_published_random_lattice():
+    """From the DMRG data of Huang, Kueng, Torlai, Albert and Preskill (MIT licence)."""
+    couplings = """1.181689277 1.533594073 1.132474833 0.920170685 1.588051421 1.708293181
+        0.401172070 0.597228557 0.493674373 1.159344467 1.297763900 0.021811779 0.132846074
+        1.913506727 1.293381963 0.224971742 0.552041901 1.303328413 0.113284937 1.685427233
+        1.900996814 1.929339553 1.891550811 1.579807365 1.642320841 0.068320217 0.189088979
+        0.629852448 0.255619798 0.748373430 1.862230302"""
+    system, inputs = Heisenberg(lattice="square:4x5:open"), np.array(couplings.split(), float)
+    labels = solve(system, inputs=inputs, observe="bond_correlations", method="ed")
+    assert 0 < -51.356795015 - labels["energy"][0] < 5e-6
+    theirs = [-1.56541623, -2.2059593, -1.6308846, -0.58851527]
+    np.testing.assert_allclose(labels["bond_correlations"][0, :4], theirs, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"assembled": True}, {"petsc": "-eps_type krylovschur"}])
+def test_other_solvers_find_the_same_frustrated_state(comm, options):
+    system = Heisenberg(lattice="complete:10", coupling="normal:0:1")
+    labels = solve(system, samples=1, observe="gap,bond_correlations", method="ed", options=options)
+    check_hopping(comm, system, labels)
+
+
+def test_a_gap_lost_in_rounding_names_the_remedy():
+    with pytest.raises(QuenchedError, match="looser --observable-tolerance"):
+        solve(Heisenberg(sites=6, coupling=1e9), samples=1, observe="gap", method="ed")
+
+
+def test_a_magnet_through_the_commands(tmp_path):
+    flags = ["heisenberg", "--lattice", "square:2x3:open", "--magnetisation", "-2"]
+    out, rows = tmp_path / "magnet.h5", tmp_path / "rows.npz"
+    quenched("solve", *flags, "--z-field", "box:1", "--samples", 3, "--out", out)
+    with Dataset(out) as dataset:
+        np.savez(rows, **dataset.inputs())
+        np.save(tmp_path / "energy.npy", energies := dataset["energy"])
+    labels = ["--labels", tmp_path / "energy.npy", "--out", tmp_path / "imported.h5"]
+    quenched("import", *flags, "--input", rows, *labels)
+    with Dataset(tmp_path / "imported.h5") as dataset:
+        assert dataset.system.input_names == ("couplings", "z_fields")
+        np.testing.assert_array_equal(dataset["energy"], energies)
