@@ -29,6 +29,15 @@ class HoppingSolver:
         pairs, pair_of_bond = np.unique(np.sort(system.bonds), axis=0, return_inverse=True)
         self._pair_of_bond = pair_of_bond.ravel()
         self._labeller = Labeller(method, system, self._pair_of_bond)
+        steered = method.model_fields_set & method.limits
+        self._only_rounding = bool(self._labeller.request.angle) and not steered
+        """Whether nothing else is likely to keep a row from converging."""
+        flags = ["--tolerance"] * system.fermionic + ["--observable-tolerance"] * bool(
+            method.observe
+        )
+        self._advice = "its lowest levels lie too close for rounding to fix the state" + (
+            f": use a looser {' and '.join(flags)}" if flags else ""
+        )
         self._options: Callable[[str], AbstractContextManager[object]] = nullcontext
         if system.states <= DENSE_STATES:
             from solvers.ed.hopping.dense import DenseSector
@@ -53,6 +62,8 @@ class HoppingSolver:
                 for name, value in self._label(terms[row]).items():
                     if name in labels:
                         labels[name][row] = value
+                if labels["status"][row] == Status.NOT_CONVERGED and self._only_rounding:
+                    batch.explain(row, self._advice)
         return labels
 
     def _label(self, terms: Particles) -> dict[str, Any]:

@@ -138,3 +138,12 @@ def test_a_magnet_through_the_commands(tmp_path):
     with Dataset(tmp_path / "imported.h5") as dataset:
         assert dataset.system.input_names == ("couplings", "z_fields")
         np.testing.assert_array_equal(dataset["energy"], energies)
+
+
+@pytest.mark.parametrize("sites", [6, 10])
+def test_a_state_that_rounding_cannot_fix_names_the_remedy(sites):
+    system = Heisenberg(lattice=f"chain:{sites}", z_field=1, magnetisation=0)
+    request = {"inputs": np.where(np.arange(sites - 1) == 2, 1e-6, 1), "observe": "entanglement"}
+    with pytest.raises(QuenchedError, match=r"too close.*looser --observable-tolerance"):
+        solve(system, method="ed", observable_tolerance=1e-8, **request)
+    solve(system, method="ed", observable_tolerance=1e-5, **request)
