@@ -1,4 +1,4 @@
-"""Hard Heisenberg magnets and fermions on graphs, with brute force or a determinant as the truth."""
+"""Hard Heisenberg magnets and fermions on graphs. The truth is brute force or a determinant."""
 
 from functools import partial
 
@@ -11,7 +11,7 @@ from tests.support.hopping import brute_force
 from tests.support.spins import random_graph
 
 _ROUNDING = 1e-14
-"""The truth's levels are good to this share of the terms' sum, and its state to that over the gap."""
+"""The true levels are good to this share of the terms, and the state to that over the gap."""
 _SMALL = ("chain:10", "ring:10", "ring:11", "square:2x5:open", "square:2x5", "complete:10", "graph")
 _LARGE = ("square:4x4", "square:4x4:open", "triangular:3x5", "ring:16", "chain:15")
 

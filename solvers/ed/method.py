@@ -125,6 +125,7 @@ class HoppingEd(Ed):
         if system.states <= DENSE_STATES:
             return 3e-4 * len(system.sectors)
         pairs = min(len(system.bonds), math.comb(system.sites, 2))
+        effort: float
         if system.fermionic and system.lattice.shape == "ring":
             effort = sum(1 if particles % 2 else 2 for particles in system.sectors) + 2 * gap
         elif self.survey.sign_free:

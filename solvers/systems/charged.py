@@ -46,7 +46,7 @@ class Particles:
         zz, z = terms.couplings, terms.z_fields
         pull = z.copy()
         for end in terms.bonds.T if Operator.ZZ in terms.coefficients else ():
-            np.add.at(pull, (..., end), zz)
+            np.add.at(pull.T, end, zz.T)
         return cls(
             terms.array(Operator.HOP) - 2 * terms.array(Operator.XY),
             terms.array(Operator.NN) - 4 * zz,

@@ -115,7 +115,7 @@ class IterativeSector:
 
     def _problem(self, instance: Instance, signs: Signs, offset: float) -> Problem:
         floor = self._solver.floor + offset
-        barrier = abs(instance.interactions).sum() / self._sites
+        barrier = float(abs(instance.interactions).sum()) / self._sites
         cold = _COLD_SPINS
         if self._fermions is not None:  # for spins the costs mostly undo the interactions
             barrier, cold = max(barrier, instance.costs.sum() / self._sites), 1.0

@@ -83,5 +83,5 @@ def _entropy(state: np.ndarray, sites: int, particles: int) -> float:
         block = state[held == count].reshape(-1, math.comb(cut, count))
         block = block if len(block) < block.shape[1] else block.T
         weights = np.linalg.eigvalsh(block @ block.T)
-        total -= weights[weights > 0] @ np.log(weights[weights > 0])
+        total -= float(weights[weights > 0] @ np.log(weights[weights > 0]))
     return max(total, 0.0)
