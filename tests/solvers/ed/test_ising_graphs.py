@@ -20,7 +20,7 @@ def ring(sites):
 def check(instance, comm=None, names=None):
     labels = trust.label(instance, names or tuple(instance.exact), comm)
     tied = instance.system.kind != "ising" and instance.exact.get("gap", 1) < 1e-6
-    assert labels["status"] in (Status.DONE, *[Status.DEGENERATE] * tied)
+    assert labels["status"] == Status.DONE or (tied and labels["status"] == Status.DEGENERATE)
     assert not trust.wrong_labels(instance, labels)
     return labels
 
