@@ -2,7 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -102,18 +104,27 @@ class Resources(_Table):
         for variable, key in _VARIABLES.items():
             if environment.get(variable):
                 fields.setdefault(key, environment[variable])
-        for option in self.sbatch_options:
-            if given := re.fullmatch(r"(--[\w-]+|-\w)[= ]*(\S+) *", option):
-                flag, value = given.groups()
-                if flag in _OPTIONS and value != "0":  # which asks for all of a node's memory
-                    fields[_OPTIONS[flag]] = value + "M" * ("mem" in flag and value.isdigit())
-                if flag in ("--mem", "--mem-per-cpu", "--mem-per-gpu"):
-                    fields["request_memory"] = False
+        for flag, value in (pair for line in self.sbatch_options for pair in _options_in(line)):
+            if flag in _OPTIONS and value != "0":  # which asks for all of a node's memory
+                fields[_OPTIONS[flag]] = value + "M" * ("mem" in flag and value.isdigit())
+            if flag in ("--mem", "--mem-per-cpu", "--mem-per-gpu"):
+                fields["request_memory"] = False
         try:
             checked = Resources(**fields)
         except ValidationError as error:
             raise SiteError(f"sbatch_options or SBATCH_*: {_describe(error, {})}") from None
         return self.model_copy(update={key: getattr(checked, key) for key in fields})
+
+
+def _options_in(line: str) -> Iterator[tuple[str, str]]:
+    """The flags and values of an #SBATCH line, which may hold several, quotes and a comment."""
+    try:
+        words = shlex.split(line, comments=True)
+    except ValueError as error:
+        raise SiteError(f"sbatch_options: {line!r}: {str(error).lower()}") from None
+    for word, following in pairwise([*words, ""]):
+        if given := re.fullmatch(r"(--[\w-]+|-\w)=?(.*)", word):
+            yield given[1], given[2] or following
 
 
 _VARIABLES = {
@@ -194,6 +205,7 @@ _BATCH_KEYS = {
     "max_blocks",
     "sbatch_options",
 }
+_MEMORY_KEYS = {"memory_per_node", "memory_per_cpu"}
 _SITE_KEYS = set(Site.model_fields) - {"name"}
 _RESOURCE_KEYS = set(Resources.model_fields)
 
@@ -238,7 +250,9 @@ def site_from(table: dict[str, Any], name: str) -> Site:
             raise ValueError(f"{kind} must be a table: write [{kind}] above its keys")
         _check_keys(own, _RESOURCE_KEYS, f" in [{kind}]")
         environment = shared.get("environment", {}) | own.get("environment", {})
-        fields[kind] = shared | own | {"environment": environment}
+        replaced = _MEMORY_KEYS if own.keys() & _MEMORY_KEYS else set()
+        kept = {key: value for key, value in shared.items() if key not in replaced}
+        fields[kind] = kept | own | {"environment": environment}
     try:
         return Site(name=name, **fields)
     except ValidationError as error:

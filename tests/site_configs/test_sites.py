@@ -106,3 +106,18 @@ def test_an_unknown_site_gets_the_nearest_name():
 @given(st.integers(1, 10**7))
 def test_a_duration_reads_back(seconds):
     assert parse_duration(show_duration(seconds)) == parse_duration(f"{seconds}s") == seconds
+
+
+@pytest.mark.parametrize(
+    "option", ["-pgpu", "-p 'gpu'", '--partition="gpu"', "--exclusive -p gpu  # not -p cpu"]
+)
+def test_a_partition_among_the_sbatch_options_is_read_as_sbatch_reads_it(option):
+    resources = site_configs.Resources(sbatch_options=[option, "--comment='a -p b'"])
+    assert resources.with_defaults({}).partition == "gpu"
+
+
+def test_a_kinds_memory_replaces_the_top_levels_however_that_is_given(tmp_path):
+    file = tmp_path / "site.toml"
+    file.write_text(SLURM + 'memory_per_cpu = "2G"\n[training]\nmemory_per_node = "8G"\n')
+    training = load(file).training
+    assert (training.memory_per_cpu, training.memory_per_node) == (None, 8 * 2**30)
