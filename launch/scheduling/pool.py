@@ -22,6 +22,7 @@ from launch.sizes import BlockShape, Claim, Hardware
 from site_configs import KINDS, Kind, Site
 
 _GATHERING = 0.1  # seconds for which short jobs wait for another to share a process with
+_TOO_SMALL = "SLURM gave it less time or fewer nodes than the site's walltime and nodes_per_block"
 _numbers = itertools.count()
 
 
@@ -38,7 +39,8 @@ class Block:
         self.run, self.slurm_job = run, slurm_job
         self.occupancy: Occupancy | None = None
         self.ended: Exception | None = None
-        self.opened, self.closing, self.busy_at = False, False, time.monotonic()
+        self.opened = self.used = self.closing = self.unwanted = False
+        self.busy_at = time.monotonic()
 
     def open(self, nodes: Sequence[tuple[str, Hardware]], seconds: float) -> None:
         now, (hosts, sizes), self.opened = time.monotonic(), zip(*nodes, strict=True), True
@@ -123,6 +125,7 @@ class Pool:
         usable = {place: block for block in live if (place := block.occupancy)}
         for task, place in self._queue.schedule(list(usable), now):
             task.gpus = place.free_gpus(task, self.shape.node.gpus)
+            usable[place].used = True
             run = partial(self._run, task, usable[place], place)
             threading.Thread(target=task.start, args=[run], daemon=True).start()
         busy = [block for place, block in usable.items() if place.running]
@@ -131,7 +134,7 @@ class Pool:
                 block.busy_at = now
             too_late = self._queue and block in usable.values() and block not in busy
             if too_late or now - block.busy_at > self.site.idle_time:
-                block.closing = True
+                block.closing, block.unwanted = True, not too_late
                 block.close()
         wanted = math.ceil(self._queue.cores / self.shape.cores) - sum(not b.opened for b in live)
         for _ in range(min(wanted, self._most_blocks - len(self._blocks))):
@@ -142,13 +145,14 @@ class Pool:
     def _forget(self, block: Block) -> None:
         self._blocks.remove(block)
         error = block.ended if isinstance(block.ended, LaunchError) else None
-        if block.opened:
+        if block.used:
             self._false_starts = 0
-        elif not (error or block.closing):
+        elif not (error or block.unwanted):
             self._false_starts += 1
-            self.notice(f"a block did not start: {block.ended}")
+            cause = _TOO_SMALL if block.closing else block.ended
+            self.notice(f"a block did not start: {cause}")
             if (count := self._false_starts) > self.site.restarts:
-                error = LaunchError(f"{count} blocks in a row did not start: {block.ended}")
+                error = LaunchError(f"{count} blocks in a row did not start: {cause}")
         if error and self._blocks:
             # Such as a limit on the user's jobs: the blocks that we have can do the work.
             self._most_blocks = len(self._blocks)

@@ -22,8 +22,10 @@ from launch.slurm.script import batch_script
 from site_configs import Site
 
 # In its own session, or Ctrl-C would end the interchange and leave the driver waiting for it.
+# It ends with a driver that is killed, and so do the blocks that then miss its heartbeat.
 _INTERCHANGE = (
-    "import os, runpy; os.setsid(); "
+    "import os, psutil, runpy, threading; os.setsid(); driver = psutil.Process().parent(); "
+    "threading.Thread(target=lambda: (driver.wait(), os._exit(1)), daemon=True).start(); "
     "runpy.run_module('parsl.executors.high_throughput.interchange', run_name='__main__')"
 )
 _ACCEPTED = re.compile(r"(?m)^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))? *$")

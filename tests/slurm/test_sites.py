@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from launch import Capacity, Job, Launcher, LaunchError
+from launch.process.guardian import alive
 from tests.support.cluster import queued, slurm
 from tests.support.launching import driver, driver_argv, eventually, loopback_site
 
@@ -172,3 +173,22 @@ def test_more_nodes_than_the_partition_has_end_the_run(tmp_path, idlers):
     with Launcher(loopback_site(tmp_path, nodes_per_block=3), tmp_path) as launcher:
         error = launcher.submit(idlers.job("wide")).exception(timeout=120)
     assert isinstance(error, LaunchError) and "would never start" in str(error)
+
+
+def test_blocks_too_short_for_any_job_are_not_submitted_for_ever(tmp_path, idlers):
+    site = loopback_site(tmp_path, sbatch_options=["--time=1"], restarts=1)
+    with Launcher(site, tmp_path) as launcher:
+        error = launcher.submit(idlers.job("any")).exception(timeout=200)
+    assert "2 blocks in a row did not start: SLURM gave it less time" in str(error)
+
+
+def test_the_interchange_of_a_users_own_apps_ends_with_a_killed_script(tmp_path):
+    code = "import sys, launch, parsl; parsl.load(launch.parsl_config(sys.argv[1])); input('\\n')"
+    argv = [sys.executable, "-u", "-c", code, loopback_site(tmp_path)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(argv, cwd=tmp_path, **pipes) as script:
+        script.stdout.readline()
+        children = psutil.Process(script.pid).children()
+        script.kill()
+    assert children
+    eventually(lambda: not any(map(alive, children)))
