@@ -67,6 +67,13 @@ def command_word(word: Any, home: Path) -> Word:
     return locate(word, home)
 
 
+def files_named(keywords: Mapping[str, Any]) -> list[Path]:
+    """The existing files among an app's keywords, apart from Parsl's own for its logs."""
+    values = [keywords[key] for key in sorted(keywords) if key not in ("stdout", "stderr")]
+    words = [word for value in values for word in (value if isinstance(value, list) else [value])]
+    return [Path(w).absolute() for w in words if isinstance(w, str) and os.path.isfile(w)]
+
+
 def models_in(models: Any) -> list[TrainingStage]:
     return [stage for model in _flat(models, Model, "model") for stage in model.stages]
 

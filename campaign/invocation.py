@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 SCALES = ("smoke", "workstation", "paper")
 DEFAULT_SCALE = "workstation"
+SCRIPT_MODULE = "__campaign__"
+"""The name under which ``quenched run`` loads a script."""
 _RECIPES = Path(__file__).resolve().with_name("recipes")
 
 loading: ContextVar[str | None] = ContextVar("loading", default=None)

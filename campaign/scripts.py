@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from campaign import recipes
-from campaign.invocation import HandedOver, check_scale, loading, recipe_names
+from campaign.invocation import SCRIPT_MODULE, HandedOver, check_scale, loading, recipe_names
 from campaign.study import Campaign
 from solvers.runtime.errors import QuenchedError, unknown
 
@@ -40,7 +40,7 @@ def _import_recipe(name: str) -> ModuleType:
 
 
 def _run_script(path: Path) -> ModuleType:
-    module = sys.modules["__campaign__"] = ModuleType("__campaign__")
+    module = sys.modules[SCRIPT_MODULE] = ModuleType(SCRIPT_MODULE)
     module.__file__ = file = str(path.resolve())
     # Last, so that a script called campaign.py or training.py hides no package.
     sys.path.append(str(Path(file).parent))

@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from campaign import invocation
-from campaign.arguments import command_word, datasets_in, locate, models_in, plugin, rows_in
+from campaign.arguments import (
+    command_word,
+    datasets_in,
+    files_named,
+    locate,
+    models_in,
+    plugin,
+    rows_in,
+)
 from campaign.checks import check_count, check_name
 from campaign.stages.app import App
 from campaign.stages.base import Stage, Tags
@@ -245,13 +253,14 @@ class Campaign:
         """Call a Parsl app of your own as ``app(inputs=[...], outputs=[...], **keywords)``.
 
         It gets a Parsl File for each stage or file in `inputs`, and for each of the `outputs` that
-        it must write in ``commands/NAME``. Its source and `keywords` are part of the identity.
+        it must write in ``commands/NAME``. Its code and `keywords` are part of the identity.
         """
         with _about(name):
             _check_lists(inputs=inputs, outputs=outputs)
             words = [command_word(source, self.home) for source in inputs]
             files = [locate(word, self.home) if isinstance(word, str) else word for word in words]
-            return self._add(App(name, app, files, list(map(os.fspath, outputs)), keywords, tags))
+            made = list(map(os.fspath, outputs))
+            return self._add(App(name, app, files, made, keywords, files_named(keywords), tags))
 
     def section(self, draw: Callable[[Run, Page], None]) -> Callable[[Run, Page], None]:
         """Add ``draw(run, page)``'s figures, tables and claims to the report. Also a decorator."""

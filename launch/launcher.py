@@ -19,8 +19,8 @@ from parsl.errors import NoDataFlowKernelError
 from launch import configs
 from launch.capacity import Capacity
 from launch.executor import JobExecutor
-from launch.job import Event, Job, LaunchError, Signalled
-from launch.process.guardian import GRACE
+from launch.job import Event, Job, JobStopped, LaunchError, Signalled
+from launch.process.guardian import GRACE, OWNER
 from launch.retries import RESOURCE, Attempts, RetryHandler
 from site_configs import Site
 
@@ -38,6 +38,11 @@ def _loaded() -> parsl.DataFlowKernel | None:
 
 def _interrupt(signum: int, frame: object) -> None:
     raise Signalled(signum)
+
+
+def _set_owner(owner: str) -> None:
+    """The processes that apps start from the driver inherit it, and so end with the run."""
+    os.environ[OWNER] = owner
 
 
 class Launcher:
@@ -63,6 +68,7 @@ class Launcher:
     def __enter__(self) -> Self:
         site, kernel, before = self.capacity.site, _loaded(), multiprocessing.active_children()
         given = bool(self._config or site.parsl_config)
+        threads = configs.AppThreads(max_threads=self.capacity.cores() + configs.SPARE_THREADS)
         with ExitStack() as exits:
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
                 # One that the user handles or ignores, as `nohup` does HUP, is left alone.
@@ -70,9 +76,10 @@ class Launcher:
                     with suppress(ValueError):  # not the main thread
                         exits.callback(signal.signal, number, signal.signal(number, _interrupt))
             try:
-                if not kernel or site.monitoring or (given and kernel.config is not self._config):
+                unwatched = site.monitoring and not (kernel and kernel.config.monitoring)
+                if not kernel or unwatched or (given and kernel.config is not self._config):
                     logs = self.directory / "parsl"
-                    config = self._config or configs.site_config(self.capacity, logs)
+                    config = self._config or configs.site_config(self.capacity, logs, threads)
                     kernel = parsl.DataFlowKernel(config) if kernel else parsl.load(config)
                     exits.callback(kernel.cleanup)
                 self._attach(kernel, kernel.config.executors if given else None)
@@ -81,6 +88,10 @@ class Launcher:
             # Parsl can pass a failure on only until it is cleaned up.
             exits.callback(lambda: wait(self._unfinished.copy(), GRACE))
             exits.callback(self._executor.shutdown)
+            if threads in kernel.config.executors:
+                exits.callback(threads.stopped.set_result, None)
+                exits.callback(_set_owner, os.environ.get(OWNER, ""))
+                _set_owner(f"{self._executor.cleanup.owner}apps/")
             # The processes of Parsl's monitoring would outlive a driver that is killed.
             self._executor.cleanup.adopt(set(multiprocessing.active_children()) - set(before))
             self._exits = exits.pop_all()
@@ -109,7 +120,7 @@ class Launcher:
     ) -> Future[Any]:
         """A task that runs the job once those `after` have succeeded, and retries it.
 
-        It gives the job's or what `then` makes of that, or it fails with JobFailed,
+        It gives the job's Result or what `then` makes of that, or fails with JobFailed,
         JobStopped, another LaunchError or a DependencyError.
         """
         resources = {RESOURCE: Attempts(job, self.capacity.site, self._executor.emit)}
@@ -118,7 +129,7 @@ class Launcher:
 
     def join(self, name: str, function: Callable[..., Future[T]], *needs: Any) -> Future[T]:
         """A task that calls `function` with the values of `needs`, and ends as its future does."""
-        return self._track(self._app(name, _call)(function, *needs))
+        return self._track(self._app(name, _call)(self._executor.cleanup, function, *needs))
 
     def _app(self, name: str, body: Callable[..., Any]) -> Any:
         """Making an app costs as much as calling it, so only monitoring gets one for each name."""
@@ -152,7 +163,9 @@ def _attempt(then: Any, *after: Any, run: Any, **keywords: Any) -> Any:
     return then(result) if then else result
 
 
-def _call(function: Callable[..., T], *values: Any) -> T:
+def _call(run: Any, function: Callable[..., T], *values: Any) -> T:
+    if run.stopping:  # an app has outlived the run, whose files may be another's by now
+        raise JobStopped("the run was stopped")
     return function(*values)
 
 

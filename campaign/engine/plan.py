@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from campaign import invocation
 from campaign.stages.base import Phases, Setting, Stage
+from campaign.stages.fingerprint import OWN_PACKAGES
 from campaign.store.directory import RunDirectory
 from launch import Capacity, LaunchError
 from solvers.runtime.errors import QuenchedError, unknown
 
 if TYPE_CHECKING:
     from campaign.study import Campaign
-
-_PACKAGES = ("campaign", "launch", "quenched", "site_configs", "solvers", "training")
 
 
 def setting_for(study: Campaign, site: Any, out: str | os.PathLike[str] | None) -> Setting:
@@ -113,7 +112,7 @@ def _import_path(study: Campaign) -> dict[str, str]:
     entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     hides_ours = any(
         (study.home / file).exists()
-        for package in _PACKAGES
+        for package in OWN_PACKAGES
         for file in (f"{package}.py", f"{package}/__init__.py")
     )
     if not hides_ours and not invocation.recipe_name(study):

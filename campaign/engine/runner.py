@@ -1,5 +1,6 @@
 """Handing a campaign's stages to Parsl, and keeping their records as it runs them."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -131,6 +132,6 @@ class _StageRun:
             if record.state != "failed":
                 record.state, record.cause = "failed", cause
                 log = log or root / stage.log
-                record.log = str(log.relative_to(root)) if log.exists() else None
+                record.log = os.path.relpath(log, root) if log.exists() else None
                 self._display.failed(stage, record)
                 self._directory.save(stage.name, record)

@@ -68,6 +68,8 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
             future.set_result(function(*arguments))
         except Exception as error:
             future.set_exception(error)
+        except SystemExit as end:  # which Parsl would never pass on
+            future.set_exception(RuntimeError(f"it called sys.exit({end.code!r})"))
 
     threading.Thread(target=run, daemon=True).start()
     return future

@@ -1,7 +1,9 @@
 """Campaigns as part of Parsl's graph: a user's apps, their retries, and monitoring."""
 
 import re
+import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -9,10 +11,10 @@ import parsl
 import pytest
 
 import launch
-from campaign import Campaign, CampaignFailed, apps
+from campaign import Campaign, CampaignFailed, apps, scripts
 from solvers import Dataset, Ising, QuenchedError
 from tests.support.campaigns import ran, site, start, step, wait_for, write_script
-from tests.support.commands import ROOT
+from tests.support.commands import ROOT, quenched
 from tests.support.launching import processes_of
 
 
@@ -59,6 +61,134 @@ def test_a_failing_app_is_a_failed_stage(tmp_path):
     assert failure.value.run.stages["other"]["state"] == "finished"
     with pytest.raises(QuenchedError, match="@python_app"):
         study.app("plain", print)
+
+
+REACHING = """
+import threading
+from dataclasses import dataclass
+import numpy as np
+import parsl
+import shapes
+TOP, NAMES, GRID, LOCK = 1.0, {"a", "b", "c"}, np.arange(5000), threading.Lock()
+UNUSED = "unused"
+@dataclass
+class Ramp:
+    slope: float = 0.25
+    def at(self, x):
+        return self.slope * x
+def helper(depth):
+    return helper(depth - 1) if depth else Ramp().at(GRID)
+def made(width):
+    @parsl.python_app
+    def app(table, offset=TOP + 7):
+        from rules import rule
+        with LOCK:
+            return [rule(name) for name in NAMES], helper(2), width, shapes.SIDES, study.seed
+    return app
+study.app("app", made(width=11), table="table.csv")
+LATE = None
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "redone"),
+    [
+        ("study.py", '"unused"', '"other"\n\n', False),
+        ("study.py", "1.0", "2.0", True),
+        ("study.py", '"c"', '"d"', True),
+        ("study.py", "arange(5000)", "arange(5001)", True),
+        ("study.py", "0.25", "0.5", True),
+        ("study.py", "slope * x", "slope + x", True),
+        ("study.py", "depth - 1", "depth - 2", True),
+        ("study.py", "width=11", "width=12", True),
+        ("study.py", "seed=3", "seed=4", True),
+        ("study.py", "LATE = None", "NAMES = set()", True),
+        ("shapes.py", "4", "5", True),
+        ("limits.py", "9", "8", True),
+        ("table.csv", "1", "2", True),
+    ],
+)
+def test_an_edit_of_anything_that_an_app_uses_redoes_it(
+    tmp_path, monkeypatch, file, old, new, redone
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    script = write_script(tmp_path, REACHING)
+    beside = {"shapes.py": "SIDES = 4", "rules.py": "import limits", "limits.py": "MOST = 9"}
+    for name, text in (beside | {"table.csv": "1"}).items():
+        (tmp_path / name).write_text(text)
+    before = scripts.load(str(script)).stages[0].identity
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    assert (scripts.load(str(script)).stages[0].identity != before) == redone
+    del sys.modules["shapes"]
+
+
+def test_apps_that_exit_or_are_misplaced_or_whose_job_fails_are_failed_stages(tmp_path):
+    @parsl.python_app
+    def exits():
+        sys.exit("no such table")
+
+    @parsl.python_app(executors=["gpu"])
+    def misplaced():
+        pass
+
+    @parsl.join_app
+    def delegates(log):
+        return apps.command(["sh", "-c", "echo refused; exit 2"], log=log)
+
+    study = Campaign("apps")
+    study.app("exits", exits)
+    study.app("misplaced", misplaced)
+    study.app("delegates", delegates, log=str(tmp_path / "own.log"))
+    with pytest.raises(CampaignFailed, match=r"(?s)no such table.*executor 'gpu'.*refused"):
+        study.run(out=tmp_path / "run")
+
+
+@pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_running_apps_end_with_the_driver_and_do_not_count_as_finished(tmp_path, signum):
+    body = """
+    import parsl
+    @parsl.python_app
+    def endless(outputs=()):
+        import subprocess, time
+        subprocess.run(["sh", "-c", 'touch "$0"; sleep 600', outputs[0].filepath])
+        time.sleep(600)
+    @parsl.bash_app
+    def shell(outputs=()):
+        return f"touch {outputs[0]}; sleep 600; true"
+    study.app("endless", endless, outputs=["begun"])
+    study.app("shell", shell, outputs=["begun"])
+    """
+    with start("run", write_script(tmp_path, body), "--out", tmp_path / "run") as driver:
+        try:
+            wait_for(lambda: len(list(tmp_path.glob("run/commands/*/begun"))) == 2, driver)
+            driver.send_signal(signum)
+            driver.communicate(timeout=120)  # returns once no process holds the driver's output
+        finally:
+            driver.kill()
+    assert driver.returncode in (128 + signum, -signal.SIGKILL)
+    assert all('"started"' in file.read_text() for file in tmp_path.glob("run/records/*"))
+
+
+def test_a_scripts_app_runs_on_the_workers_of_a_users_config(tmp_path):
+    (tmp_path / "workers.py").write_text(
+        "import parsl\n"
+        "workers = parsl.HighThroughputExecutor(address='127.0.0.1', max_workers_per_node=1)\n"
+        f"config = parsl.Config([workers], run_dir={str(tmp_path / 'runinfo')!r})\n"
+    )
+    body = """
+    import parsl
+    def twice(text):
+        return 2 * text
+    @parsl.python_app
+    def writes(outputs=()):
+        with open(outputs[0], "w") as file:
+            file.write(twice("a"))
+    study.app("writes", writes, outputs=["text"])
+    """
+    words = ("--site", tmp_path / "workers.py", "--out", tmp_path / "run")
+    quenched("run", write_script(tmp_path, body), *words)
+    assert (tmp_path / "run/commands/writes/text").read_text() == "aa"
 
 
 def test_a_failure_ends_a_long_and_densely_linked_campaign(tmp_path):
