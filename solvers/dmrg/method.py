@@ -80,8 +80,8 @@ class Dmrg(Method):
         return min(weights)
 
     @property
-    def sectors(self) -> int:
-        """A gap costs about as much as two further ground states."""
+    def effort(self) -> int:
+        """In ground states. A gap costs about as much as two further ones."""
         return 1 + 2 * len(set(self.measured) & _GAPS)
 
     @property
@@ -111,12 +111,18 @@ class IsingDmrg(Dmrg):
     )
     labeller: ClassVar[str] = "solvers.dmrg.ising:ising_labels"
 
+    @property
+    def parities(self) -> int:
+        """Each matrix falls into this many blocks."""
+        return 1 if Operator.Z in self.survey.operators else 2
+
     def seconds(self) -> float:
-        return self.sectors * self.system.sites * (6e-3 + 3.3e-10 * self.cut * self.states**3)
+        per_site = 6e-3 + 1.3e-9 * self.cut * self.states**3 / self.parities**2
+        return self.effort * self.system.sites * per_site
 
     def memory(self, ranks: int = 1) -> int:
         states = max(1.2 * self.states, 128)
-        return _SMALL_BYTES + int(1.5 * (self.cut + 3) * self.system.sites * states**2)
+        return _SMALL_BYTES + int(3 * (self.cut + 3) * self.system.sites * states**2 / self.parities)
 
     def usual_states(self) -> float:
         """Fitted on rings with far couplings, at a field of 1."""
@@ -134,7 +140,7 @@ class ParticleDmrg(Dmrg):
         return super().refusal()
 
     def seconds(self) -> float:
-        return self.sectors * self.system.sites * (8e-3 + 3.3e-10 * self.cut * self.states**3)
+        return self.effort * self.system.sites * (8e-3 + 3.3e-10 * self.cut * self.states**3)
 
     def memory(self, ranks: int = 1) -> int:
         per_entry = (self.cut + 6) * self.system.sites + 400
