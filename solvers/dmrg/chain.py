@@ -1,6 +1,6 @@
 """A few low states as one matrix product state, and the sweep that improves them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -15,7 +15,7 @@ from solvers.dmrg.blocks import (
     lowest_level,
 )
 from solvers.dmrg.mpo import Mpo
-from solvers.dmrg.optimisation import Effort, lowest, optimise
+from solvers.dmrg.optimisation import Effort, lowest, optimise, superposed
 from solvers.dmrg.terms import PARITY
 from solvers.dmrg.truncation import density_matrix, truncate
 from solvers.dmrg.window import Window
@@ -76,14 +76,16 @@ class Chain:
     def sweep(self, effort: Effort) -> Sweep:
         """Optimise every window on the way to the other end.
 
-        A probing sweep follows the other parity too. Its states give the blocks what is left of an
-        excited state when the excitation moves elsewhere.
+        A sweep that probes every window follows the other parity too. Its states give the blocks
+        what is left of an excited state when the excitation moves elsewhere.
         """
         terms, near, far = self.mpo.terms, self.end, 1 - self.end
         sectors = {terms.charge: self.states[: len(effort.shares)]}
         energy = float(self.energies[0])
         window, shift = self._window(energy)
-        if effort.probing and terms.modulus == PARITY:
+        if effort.temperature:
+            sectors[terms.charge] = superposed(window, len(effort.shares), effort.temperature)
+        if effort.probing == 1 and terms.modulus == PARITY:
             other = 1 - terms.charge
             sectors[other] = lowest(_at_charge(window, other), len(effort.shares))[1]
         discarded, largest = 1e-3 * effort.cutoff, 1  # never zero, though two sites lose nothing
@@ -91,10 +93,13 @@ class Chain:
         mixing = 2 * effort.cutoff**0.5  # early sweeps must find states, late ones only keep them
         for site, step in enumerate(self.mpo.steps[near][:-1]):
             layouts, parts = {}, []
+            here = (
+                replace(effort, probing=0) if effort.probing and site % effort.probing else effort
+            )
             for charge, states in sectors.items():
                 part = _at_charge(window, charge)
                 if site:
-                    states, drop, left = optimise(part, step, states, effort, terms.strongest)
+                    states, drop, left = optimise(part, step, states, here, terms.strongest)
                     energy, residual = energy + drop * (charge == terms.charge), max(residual, left)
                 sectors[charge], layouts[charge] = states, part.layout
                 parts.append(density_matrix(states, shares, part.layout, part.left, step, mixing))

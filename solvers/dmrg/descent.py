@@ -1,4 +1,4 @@
-"""The schedule of sweeps, and what their sequence says about the error that is left."""
+"""A sequence of sweeps, and what it says about the error that is left."""
 
 import math
 import sys
@@ -11,37 +11,16 @@ from solvers.dmrg.blocks import Basis
 from solvers.dmrg.chain import Chain, Sweep
 from solvers.dmrg.mpo import Mpo
 from solvers.dmrg.optimisation import Effort
+from solvers.dmrg.schedules import FOLLOWED, Schedule
 from solvers.dmrg.start import thermal_bases
 from solvers.dmrg.terms import PARITY, Terms
 
-_FOLLOWED = 3
-"""Annealing ends with the ground state, a rival to it, and one more to show if there are others."""
-
-_SHARES = {1: np.ones(1), _FOLLOWED: np.array([0.5, 0.25, 0.25])}
-
-Schedule = tuple[tuple[float, float, int], ...]
-"""Temperature, cutoff and number of states in each sweep of annealing.
-
-The first sweep keeps states up to T·ln(1/cutoff) ≈ 5 units above the lowest, which is more than
-the classical start misjudges them by.
-"""
-
-GROUND_STATE_ALONE: Schedule = ((0.3, 1e-7, 1), (0.15, 1e-6, 1))
-SCHEDULES: tuple[Schedule, ...] = (
-    (*GROUND_STATE_ALONE, (0.1, 1e-5, _FOLLOWED), (0.04, 1e-5, _FOLLOWED)),
-    ((0.3, 1e-7, _FOLLOWED), (0.15, 1e-6, _FOLLOWED), (0.05, 1e-5, _FOLLOWED)),
-)
-"""Descents take these in turn: one misses fewer distant wells, the other fewer bound droplets."""
-
-_PROBING: Schedule = ((0.0, 1e-6, _FOLLOWED),) * 2
-"""There and back, because an excitation is judged only once both blocks can do without it."""
+_SHARES = {1: np.ones(1), FOLLOWED: np.array([0.5, 0.25, 0.25])}
+"""The weight of each state while annealing."""
 
 _START_HEAT = 5 / 3
 """The temperature of the classical start, over that of the first sweep. That is about what the
 classical energy misjudges a valley by; any hotter, and a droplet condenses in the wrong place."""
-
-_COOLING = 3.0
-"""By how much each sweep cools, where annealing starts above the scale of the quantum term."""
 
 _ANNEALED_STATES, _ANNEALED_WITH_NUMBER = 32, 48
 """The bond dimension while annealing, unless the start has more. A number splits it more finely."""
@@ -98,14 +77,14 @@ class Descent:
         """Start afresh, or from a `snapshot` if `saved` is one."""
         self.terms: Terms = mpo.terms
         self._limits, self._schedule = limits, schedule
-        self._stiffness = max(1.0, np.abs(self.terms.classical()[1]).max())
+        self.stiffness = max(1.0, np.abs(self.terms.classical()[1]).max())
         self.sweeps: list[Sweep] = []
         self.readings: dict[str, np.ndarray] = {}
         self.changes: dict[str, list[float]] = {}
         if saved:
             self._restore(mpo, saved)
         else:
-            bases = thermal_bases(self.terms, mpo.order, _START_HEAT * schedule[0][0])
+            bases = thermal_bases(self.terms, mpo.order, _START_HEAT * schedule[0].temperature)
             self.chain = Chain(mpo, 1, bases)
 
     @property
@@ -113,20 +92,20 @@ class Descent:
         return len(self.sweeps) < len(self._schedule)
 
     def anneal(self) -> None:
-        temperature, cutoff, count = self._schedule[len(self.sweeps)]
-        count = _FOLLOWED if self.followed > 1 else count
+        temperature, cutoff, count, probing = self._schedule[len(self.sweeps)]
+        count = FOLLOWED if self.followed > 1 else count
         self.chain.follow(count)
         start = max(int(block.dims.sum()) for block in self.chain.blocks[1 - self.chain.end])
         usual = _ANNEALED_WITH_NUMBER if self.terms.modulus > PARITY else _ANNEALED_STATES
         states = min(max(start, usual), self._limits.most_states)
         # Discarded weight costs energy in proportion to the couplings.
         effort = Effort(
-            cutoff / self._stiffness,
+            cutoff / self.stiffness,
             states,
             _SHARES[count],
             True,
             temperature,
-            probing=not temperature,
+            probing=probing,
         )
         self.sweeps.append(self.chain.sweep(effort))
 
@@ -142,7 +121,8 @@ class Descent:
         residual = 0.0
         if thorough:
             count = min(count, thorough.most_followed)
-            residual = max(thorough.residual, self.rounding) / self.terms.unit
+            least = 4 * sys.float_info.epsilon * (abs(self.chain.energies[0]) + 1)
+            residual = max(thorough.residual / self.terms.unit, least)
         levels = self.chain.energies[:count] - self.chain.energies[0]
         shares = np.where(levels < _ALIKE, 1.0, _MINOR_SHARE)
         shares[:wanted] = 1.0
@@ -182,8 +162,8 @@ class Descent:
 
     def delicate(self, wanted: int) -> bool:
         """Whether states that are not followed may mix too slowly for ordinary sweeps to see."""
-        crowded = self._may_be_close(_FOLLOWED - 1, wanted)
-        return crowded or self._stiffness > _STIFF or self.residual > 0
+        crowded = self._may_be_close(FOLLOWED - 1, wanted)
+        return crowded or self.stiffness > _STIFF or self.residual > 0
 
     def _may_be_close(self, level: int, wanted: int) -> bool:
         return self.at_least(level) - self.energy(wanted - 1) < self.close
@@ -207,7 +187,7 @@ class Descent:
 
     def _bias(self, weight: float) -> float:
         """About how far it raises an energy, in units, to discard this weight at every link."""
-        return 4 * self.terms.sites * self._stiffness * weight
+        return 4 * self.terms.sites * self.stiffness * weight
 
     @property
     def bias(self) -> float:
@@ -221,7 +201,7 @@ class Descent:
         energies = [sweep.energies[level] for sweep in cooled if level < len(sweep.energies)]
         left = 2 * self.remainder(np.abs(np.diff(energies)).tolist(), ENERGY_POWER)
         # Two cutoffs can fall between the same two weights, and then the energy stands still.
-        least = 20 * self._stiffness * self.discarded_weight
+        least = 20 * self.stiffness * self.discarded_weight
         return max(self.terms.unit * max(left, least), self.residual)
 
     def error(self, level: int = 0) -> float:
@@ -286,22 +266,6 @@ class Descent:
         links = range(self.terms.sites - 2)
         bases = [Basis(*(saved[f"{key}{k}"] for key in Basis._fields)) for k in links]
         self.chain = Chain(mpo, int(saved["followed"]), bases, len(self.sweeps) % 2)
-
-
-def for_excitations(schedule: Schedule, scale: float) -> Schedule:
-    """`schedule`, after cooling down to it from `scale` times its heat, and followed by probing.
-
-    An excitation spreads along the chain only at temperatures like its own energy, and one that
-    is bound to a site not even then.
-    """
-    temperature, cutoff, _ = schedule[0]
-    scale = max(scale, 1)
-    hot = np.geomspace(scale, 1, math.ceil(math.log(scale, _COOLING)), endpoint=False)
-    return (
-        *((temperature * float(factor), cutoff, _FOLLOWED) for factor in hot),
-        *schedule,
-        *_PROBING,
-    )
 
 
 def _factor(excess: float, power: float) -> float:

@@ -4,8 +4,9 @@ import time
 
 import numpy as np
 
-from solvers.dmrg.descent import Descent, Limits, Schedule
+from solvers.dmrg.descent import Descent, Limits
 from solvers.dmrg.mpo import Mpo
+from solvers.dmrg.schedules import Schedule
 from solvers.dmrg.terms import Terms
 from solvers.runtime.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 from solvers.runtime.progress import heartbeat

@@ -122,7 +122,9 @@ class IsingDmrg(Dmrg):
 
     def memory(self, ranks: int = 1) -> int:
         states = max(1.2 * self.states, 128)
-        return _SMALL_BYTES + int(3 * (self.cut + 3) * self.system.sites * states**2 / self.parities)
+        return _SMALL_BYTES + int(
+            3 * (self.cut + 3) * self.system.sites * states**2 / self.parities
+        )
 
     def usual_states(self) -> float:
         """Fitted on rings with far couplings, at a field of 1."""

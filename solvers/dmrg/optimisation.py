@@ -30,6 +30,9 @@ _NEGLIGIBLE = 1e-4
 _LONG_STEPS, _RESTARTS = 40, 6
 """The same where a window is solved to a given residual, and how often that is repeated."""
 
+_MOST_SUPERPOSED = 16
+"""States at the end of the chain that annealing starts from."""
+
 _MOST_DENSE = 800
 """Up to this size of a window, LAPACK is quicker than those repeats."""
 
@@ -49,8 +52,8 @@ class Effort:
     """The reward for entanglement; see `solvers.dmrg.entropy`."""
     residual: float = 0.0
     """If positive, windows are solved to this residual, which settles nearly degenerate states."""
-    probing: bool = False
-    """Whether each window also tries a new state, to find excitations that do not move."""
+    probing: int = 0
+    """Every so many windows also try a new state, to find those that no sweep leads to."""
 
 
 def optimise(
@@ -59,8 +62,8 @@ def optimise(
     """Better states, the lowest energy, and the residual left if one was asked for."""
     room = window.layout.starts[-1]
     # A window before this one may have had no room for all the states.
-    if (fresh := min(len(effort.shares) + effort.probing, room) - len(states)) > 0:
-        states = np.r_[states, _fresh(window, fresh)]
+    if (fresh := min(len(effort.shares) + bool(effort.probing), room) - len(states)) > 0:
+        states = np.r_[states, _fresh(window, states[0], fresh)]
     for index in range(len(states)):
         orthonormalise(states, index)
     if effort.residual:
@@ -69,11 +72,15 @@ def optimise(
     return states[: len(effort.shares)], energy, 0.0
 
 
-def _fresh(window: Window, count: int) -> np.ndarray:
-    """Random states, mostly of the basis states that are low in energy."""
+def _fresh(window: Window, ground: np.ndarray, count: int) -> np.ndarray:
+    """Random states, mostly of the basis states that are low in energy or that make up `ground`.
+
+    If that is a superposition of two valleys, its parts with other signs give the next state.
+    """
     diagonal = windows.diagonal(window, windows.tiles(window))
+    low = 1 / (diagonal - diagonal.min() + 1) ** 2 + _LEAST_NOISE
     noise = np.random.default_rng(len(diagonal)).normal(size=(count, len(diagonal)))
-    return noise * (1 / (diagonal - diagonal.min() + 1) ** 2 + _LEAST_NOISE)
+    return noise * np.hypot(low / np.linalg.norm(low), ground)
 
 
 def _images(window: Window, table: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -88,6 +95,19 @@ def lowest(window: Window, count: int) -> tuple[np.ndarray, np.ndarray]:
     matrix = _images(window, windows.tiles(window), np.eye(window.layout.starts[-1]))
     energies, vectors = eigh(matrix, subset_by_index=(0, min(count, len(matrix)) - 1))
     return energies, np.ascontiguousarray(vectors.T)
+
+
+def superposed(window: Window, count: int, temperature: float) -> np.ndarray:
+    """The lowest states of a small window. The last has thermal shares of the higher ones in it.
+
+    Those are halved, so that the even and odd sums of two valleys do not cancel in one of them.
+    """
+    energies, states = lowest(window, _MOST_SUPERPOSED)
+    count = min(count, len(states))
+    amplitudes = np.exp((energies[count - 1] - energies[count:]) / (2 * temperature)) / 2
+    states[count - 1] += amplitudes @ states[count:]
+    states[count - 1] /= np.linalg.norm(states[count - 1])
+    return states[:count]
 
 
 def _solve(window: Window, states: np.ndarray, residual: float) -> tuple[float, float]:

@@ -12,16 +12,10 @@ from itertools import islice
 
 import numpy as np
 
-from solvers.dmrg.descent import (
-    ENERGY_POWER,
-    GROUND_STATE_ALONE,
-    SCHEDULES,
-    Descent,
-    Thorough,
-    for_excitations,
-)
+from solvers.dmrg.descent import ENERGY_POWER, Descent, Thorough
 from solvers.dmrg.descents import Descents
 from solvers.dmrg.measurement import State
+from solvers.dmrg.schedules import GROUND_STATE_ALONE, SCHEDULES, for_excitations
 from solvers.dmrg.start import classical_gap
 from solvers.dmrg.terms import PARITY, Local, Terms
 from solvers.operators.rounding import Precision
@@ -30,6 +24,10 @@ _MOST_DESCENTS = 6
 
 _READING_POWER, _READING_SAFETY = 0.55, 1.5
 """Expectation values err as this power of the discarded weight: they are not variational."""
+
+_FEW_STATES, _ROOT_SHARES = 128, (0.4, 3.0)
+"""The bond dimension at which readings err by the root of the discarded weight, and the range of
+that factor. Localised fermions have shown 2, and metals 0.3."""
 
 _RESOLVED = 30
 """Truncation can hold two states in a wrong mixture, sweep after sweep, unless their gap is this
@@ -155,7 +153,8 @@ class Search:
         )
 
     def _degenerate_gap(self, descent: Descent) -> float:
-        return Precision(self._terms.unit * self._terms.sites).degenerate_gap(descent.energy())
+        scale = self._terms.unit * descent.stiffness * self._terms.sites
+        return Precision(scale).degenerate_gap(descent.energy())
 
     def _energy_excess(self, descent: Descent) -> float:
         """The largest error of a wanted level, over what is allowed. Rounding cannot be helped."""
@@ -263,8 +262,14 @@ def _signature(descent: Descent) -> np.ndarray:
 
 
 def _reading_errors(descent: Descent, dtype: type) -> dict[str, float]:
-    """The error of each reading, which is never below what the last truncation explains."""
-    least = max(math.sqrt(descent.discarded_weight) / 6, 2 * float(np.finfo(dtype).eps))
+    """The error of each reading, which is never below what the last truncation explains.
+
+    One discarded state of weight w can move a reading by √w. The more states there are, the more
+    of them share that weight, and the smaller is the effect on any one reading.
+    """
+    last = descent.sweeps[-1]
+    share = np.clip(_FEW_STATES / last.bond_dimension, *_ROOT_SHARES)
+    least = max(share * math.sqrt(last.discarded_weight), 2 * float(np.finfo(dtype).eps))
     least = max(least, descent.residual / max(descent.energy(1) - descent.energy(), 1e-300))
     return {
         name: max(
