@@ -40,6 +40,8 @@ dependencies:
   - pytest
   - pytest-xdist
   - hypothesis
+  - pandas
+  - xarray
   - mpmath
   - sqlalchemy=2.0
   - networkx
