@@ -11,23 +11,20 @@ from solvers.dmrg.blocks import Basis
 from solvers.dmrg.chain import Chain, Sweep
 from solvers.dmrg.mpo import Mpo
 from solvers.dmrg.optimisation import Effort
-from solvers.dmrg.schedules import FOLLOWED, Schedule
+from solvers.dmrg.schedules import FOLLOWED, SPARSE_PROBES, Schedule, Stage
 from solvers.dmrg.start import thermal_bases
 from solvers.dmrg.terms import PARITY, Terms
 
 _SHARES = {1: np.ones(1), FOLLOWED: np.array([0.5, 0.25, 0.25])}
 """The weight of each state while annealing."""
 
-_START_HEAT = 5 / 3
-"""The temperature of the classical start, over that of the first sweep. That is about what the
-classical energy misjudges a valley by; any hotter, and a droplet condenses in the wrong place."""
-
 _ANNEALED_STATES, _ANNEALED_WITH_NUMBER = 32, 48
 """The bond dimension while annealing, unless the start has more. A number splits it more finely."""
 
-_FIRST_CUTOFF, _LAST_CUTOFF = 3e-4, 1e-17
-"""A larger one would throw away what annealing has kept, and a smaller one is lost to rounding."""
+_FIRST_CUTOFF = 30
+"""Times the last of annealing. A larger one would throw away what that has kept."""
 
+_LAST_CUTOFF = 1e-17
 _FACTOR, _LEAST_FACTOR = 10.0, 3.0
 """By how much a sweep lowers the cutoff while the goal is not in sight, and at the least."""
 
@@ -84,15 +81,19 @@ class Descent:
         if saved:
             self._restore(mpo, saved)
         else:
-            bases = thermal_bases(self.terms, mpo.order, _START_HEAT * schedule[0].temperature)
+            bases = thermal_bases(self.terms, mpo.order, schedule.start)
             self.chain = Chain(mpo, 1, bases)
 
     @property
+    def _stages(self) -> list[Stage]:
+        return self._schedule.stages([sweep.energies for sweep in self.sweeps])
+
+    @property
     def annealing(self) -> bool:
-        return len(self.sweeps) < len(self._schedule)
+        return len(self.sweeps) < len(self._stages)
 
     def anneal(self) -> None:
-        temperature, cutoff, count, probing = self._schedule[len(self.sweeps)]
+        temperature, cutoff, count, probing = self._stages[len(self.sweeps)]
         count = FOLLOWED if self.followed > 1 else count
         self.chain.follow(count)
         start = max(int(block.dims.sum()) for block in self.chain.blocks[1 - self.chain.end])
@@ -115,12 +116,15 @@ class Descent:
         The lowest `wanted` states are followed in any case.
         """
         cutoff = self.discarded_weight / _factor(excess, power)
-        cutoff = min(max(cutoff, _LAST_CUTOFF), _FIRST_CUTOFF)
+        cutoff = min(max(cutoff, _LAST_CUTOFF), _FIRST_CUTOFF * self._stages[-1].cutoff)
         others = range(wanted, self.followed)
         count = max([wanted, *(k + 1 for k in others if self._may_be_close(k, wanted))])
-        residual = 0.0
+        residual, probing = 0.0, 0
         if thorough:
-            count = min(count, thorough.most_followed)
+            count, probing = (
+                min(count, thorough.most_followed),
+                0 if self.residual else SPARSE_PROBES,
+            )
             least = 4 * sys.float_info.epsilon * (abs(self.chain.energies[0]) + 1)
             residual = max(thorough.residual / self.terms.unit, least)
         levels = self.chain.energies[:count] - self.chain.energies[0]
@@ -128,7 +132,9 @@ class Descent:
         shares[:wanted] = 1.0
         rough = cutoff > (1e-8 if count > 1 else 1e-10)
         most = self._limits.most_states
-        effort = Effort(cutoff, most, shares / shares.sum(), rough, residual=residual)
+        effort = Effort(
+            cutoff, most, shares / shares.sum(), rough, residual=residual, probing=probing
+        )
         self.sweeps.append(self.chain.sweep(effort))
 
     def note(self, readings: dict[str, np.ndarray]) -> None:
@@ -197,7 +203,7 @@ class Descent:
         """An estimate of how far truncation leaves a followed level above the true one."""
         if level >= self.followed:
             return math.inf
-        cooled = self.sweeps[len(self._schedule) - 1 :]
+        cooled = self.sweeps[len(self._stages) - 1 :]
         energies = [sweep.energies[level] for sweep in cooled if level < len(sweep.energies)]
         left = 2 * self.remainder(np.abs(np.diff(energies)).tolist(), ENERGY_POWER)
         # Two cutoffs can fall between the same two weights, and then the energy stands still.
@@ -232,7 +238,7 @@ class Descent:
     @property
     def obstacle(self) -> str | None:
         """What rules out a better sweep, if a limit or double precision does."""
-        cold, limits = self.sweeps[len(self._schedule) :], self._limits
+        cold, limits = self.sweeps[len(self._stages) :], self._limits
         if len(cold) >= limits.most_sweeps:
             return f"it needs more than max_sweeps={limits.most_sweeps}"
         # States of nearly equal weight are kept or dropped together.

@@ -21,6 +21,12 @@ _STEPS = 3
 _PROBING_STEPS = 8
 """Enough for a random state to sink to a local excitation."""
 
+_RESOLUTION = 0.3
+"""n steps tell energies apart that differ by about (this/n)², as a low temperature needs."""
+
+_KICK = 0.3
+"""How much of a new state is mixed in, where solving it as one more would take too long."""
+
 _LEAST_NOISE = 1e-3
 """Keeps random states independent where one basis state lies far below all others."""
 
@@ -64,11 +70,15 @@ def optimise(
     # A window before this one may have had no room for all the states.
     if (fresh := min(len(effort.shares) + bool(effort.probing), room) - len(states)) > 0:
         states = np.r_[states, _fresh(window, states[0], fresh)]
+    if effort.residual and len(states) > len(effort.shares):
+        # An excited state has no residual either, but with a lower one mixed in, it does.
+        states[-2] += _KICK * states[-1]
+        states = states[:-1]
     for index in range(len(states)):
         orthonormalise(states, index)
     if effort.residual:
         return states, *_solve(window, states, effort.residual)
-    energy = _improve(window, step, states, effort, strongest <= _STRONGEST_FOR_SINGLE)
+    energy = _improve(window, step, states, effort, strongest)
     return states[: len(effort.shares)], energy, 0.0
 
 
@@ -125,13 +135,17 @@ def _solve(window: Window, states: np.ndarray, residual: float) -> tuple[float, 
     return energy, square**0.5
 
 
-def _improve(window: Window, step: Step, states: np.ndarray, effort: Effort, single: bool) -> float:
+def _improve(
+    window: Window, step: Step, states: np.ndarray, effort: Effort, strongest: float
+) -> float:
     """Improve `states` in place, and return the lowest energy."""
-    damping = 0.0
+    damping, steps = 0.0, _PROBING_STEPS if effort.probing else _STEPS
     if effort.temperature:
+        steps = min(max(round(_RESOLUTION / effort.temperature**0.5), steps), _LONG_STEPS)
         window, damping = _heated(window, step, states, effort)
     table = windows.tiles(window)
     diagonal = windows.diagonal(window, table)
+    single = strongest <= _STRONGEST_FOR_SINGLE and steps <= _PROBING_STEPS
     working = windows.in_single_precision(window) if single else window
     if single and effort.rough:
         images = _images(working, table, states.astype(np.float32))
@@ -139,7 +153,7 @@ def _improve(window: Window, step: Step, states: np.ndarray, effort: Effort, sin
         images = _images(window, table, states).astype(working.left.data.dtype)
     if damping:
         images -= damping * states
-    goal, steps = _NEGLIGIBLE * effort.cutoff, _PROBING_STEPS if effort.probing else _STEPS
+    goal = _NEGLIGIBLE * effort.cutoff
     energy, _ = improve(working, table, states, images, diagonal, goal, steps)
     return energy + damping
 

@@ -18,6 +18,9 @@ from solvers.systems.charged import ChargedSystem, Particles
 from solvers.systems.terms import Hamiltonian
 
 _PAIRS = "density_correlations"
+_TIE = 10
+"""Two particle numbers tie if they cannot be told apart at this many times the rounding."""
+
 _LEAST_FOR_SINGLE = 3e-6
 """The tolerance down to which the small fluctuations of densities may be rounded to 1e-7."""
 
@@ -77,15 +80,23 @@ def _search(method: Method, hamiltonian: Hamiltonian, number: int, descents: Des
 def _lowest(searches: dict[int, Search], potential: float) -> tuple[int, Found, bool]:
     """The number with the lowest E − potential·n, its states, and whether another ties with it."""
     number, *others = sorted(searches, key=lambda n: searches[n].descent().energy() - potential * n)
-    found, tied = searches[number].confirmed(), False
-    for rival in others:
-        level = found.energies[0] + potential * (rival - number)
-        if not searches[rival].lies_above(level):
-            other = searches[rival].confirmed()
-            tied = abs(other.energies[0] - level) <= 3 * (other.errors[0] + found.errors[0])
-            if rival < number if tied else other.energies[0] < level:
-                number, found = rival, other
-    return number, found, tied
+    found = searches[number].confirmed()
+    if not others:
+        return number, found, False
+    (rival,) = others
+    offset = potential * (rival - number)
+    while not searches[rival].lies_above(found.energies[0] + offset):
+        other = searches[rival].confirmed()
+        excess = other.energies[0] - found.energies[0] - offset
+        error, rounding = other.errors[0] + found.errors[0], found.descent.rounding
+        tied = abs(excess) <= 3 * error
+        if not tied or error <= _TIE * rounding:
+            wins = rival < number if tied else excess < 0
+            return (rival, other, tied) if wins else (number, found, tied)
+        for search in searches.values():
+            search.tighten(max(error / 10, _TIE / 3 * rounding))
+        found = searches[number].confirmed()
+    return number, found, False
 
 
 def _measure(system: ChargedSystem, names: set[str], state: State) -> dict[str, np.ndarray]:

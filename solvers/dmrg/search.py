@@ -6,7 +6,7 @@ believed until another one, along another order of the sites, has arrived at the
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import islice
 
@@ -15,7 +15,7 @@ import numpy as np
 from solvers.dmrg.descent import ENERGY_POWER, Descent, Thorough
 from solvers.dmrg.descents import Descents
 from solvers.dmrg.measurement import State
-from solvers.dmrg.schedules import GROUND_STATE_ALONE, SCHEDULES, for_excitations
+from solvers.dmrg.schedules import schedule
 from solvers.dmrg.start import classical_gap
 from solvers.dmrg.terms import PARITY, Local, Terms
 from solvers.operators.rounding import Precision
@@ -98,21 +98,21 @@ class Search:
     ) -> None:
         self._name, self._terms, self._goal, self._descents = name, terms, goal, descents
         self._orders = list(islice(orders, _MOST_DESCENTS))
-        odd = terms.modulus == PARITY and terms.charge == 1
-        self._excited = odd or goal.ceiling == math.inf
-        self._scale = classical_gap(terms, self._orders[0]) if goal.ceiling == math.inf else 1.0
+        self._excitation = 0.0 if terms.modulus == PARITY and terms.charge == 1 else None
+        if goal.ceiling == math.inf:
+            self._excitation = classical_gap(terms, self._orders[0])
 
     def descent(self, attempt: int = 0, brief: bool = False) -> Descent:
-        schedule = GROUND_STATE_ALONE if brief else SCHEDULES[attempt % len(SCHEDULES)]
-        if self._excited:
-            schedule = for_excitations(schedule, self._scale)
-        name = f"{self._name} {attempt}{' brief' * brief}"
-        return self._descents.annealed(name, self._terms, self._orders[attempt], schedule)
+        name, terms = f"{self._name} {attempt}{' brief' * brief}", self._terms
+        annealing = schedule(terms, attempt, self._excitation, brief)
+        return self._descents.annealed(name, terms, self._orders[attempt], annealing)
 
     def confirmed(self) -> Found:
         found = self._converged(self.descent())
         # An energy alone, with no other state near, needs no second look at the excited states.
-        alone = not self._goal.measure and self._goal.ceiling == -math.inf and not self._excited
+        alone = (
+            not self._goal.measure and self._goal.ceiling == -math.inf and self._excitation is None
+        )
         isolated = alone and found.descent.followed == 1 and not self._delicate(found.descent)
         if isolated and self._compare(found, self.descent(1, brief=True)) is _Verdict.SAME:
             return found
@@ -127,6 +127,10 @@ class Search:
                 found = self._converged(rival)
         reason = f"no two of {_MOST_DESCENTS} descents ended in the same state"
         raise Unfinished(reason, found.descent)
+
+    def tighten(self, error: float) -> None:
+        """Ask for energies within this error from now on."""
+        self._goal = replace(self._goal, absolute=min(self._goal.absolute, error))
 
     def lies_above(self, energy: float) -> bool:
         """Whether two descents show, before they have converged, that every state lies higher."""

@@ -89,3 +89,40 @@ def test_a_descent_in_the_wrong_valley_is_overruled(monkeypatch):
 @pytest.mark.parametrize("family", trust.FAMILIES)
 def test_one_row_of_each_hard_family(family):
     assert trust.deviation(trust.draw(family, 7, 0))[0] <= 3
+
+
+@pytest.mark.parametrize(
+    "family, row",
+    [
+        ("graphs: complete:14", 4),  # two valleys that both reach the end of the chain
+        ("graphs: chains and rings of 30, deep in a phase", 0),  # an excitation bound to a site
+        ("fermions: free, strong disorder", 11),  # one discarded state that moves a density
+        ("fermions: walled", 3),  # a first sweep that pushes particles over the walls
+        ("hopping: XX chains, broad, energy", 17),  # a singlet of 6e-6 between distant spins
+    ],
+)
+def test_rows_that_need_each_precaution(family, row):
+    assert trust.deviation(trust.draw(family, 0, row))[0] <= 3
+
+
+def test_a_band_far_narrower_than_the_typical_hopping_finds_its_filling():
+    random = np.random.default_rng(2)
+    scale = np.r_[np.ones(8), np.full(42, 0.02)]
+    inputs = {
+        "potential": scale * random.uniform(-1, 1, 50),
+        "hoppings": np.where(scale < 1, 0.002, 1),
+    }
+    system = Fermions(sites=50, interaction=0.0)
+    found, exact = (solve(system, inputs=inputs, method=it) for it in ("dmrg", "free-fermion"))
+    np.testing.assert_allclose(found["density"], exact["density"], atol=2e-5)
+
+
+@pytest.mark.parametrize("shift, particles", [(1e-5, 7), (-1e-5, 8)])
+def test_nearly_tied_particle_numbers_are_told_apart_at_any_tolerance(shift, particles):
+    potential = np.random.default_rng(0).uniform(-1, 1, 15)
+    hops = np.roll(np.eye(15), 1, axis=0)
+    potential += shift - np.linalg.eigvalsh(np.diag(potential) - hops - hops.T)[7]
+    found = solve(
+        Fermions(sites=15, interaction=0), inputs=potential, method="dmrg", tolerance=1e-2
+    )
+    assert (found["status"][0], found["particles"][0]) == (Status.DONE, particles)
