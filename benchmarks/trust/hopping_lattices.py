@@ -77,6 +77,13 @@ FAMILIES = {
         disorder=(10, 100, 1e4),
         particles=(2, 20),
     ),
+    "free fermions, broad hopping": partial(
+        free_plane,
+        wanted=("density",),
+        lattice=("ring:40", "ring:60"),
+        hopping=("log-uniform:1e-4:1", "binary:1:0.002:0.2"),
+        disorder=(0.01, 0.05),
+    ),
     "free fermions on strips": partial(
         free_plane,
         wanted=("gap", "bond_correlations", "density"),

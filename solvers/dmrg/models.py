@@ -11,6 +11,8 @@ from solvers.systems.charged import Particles
 _LEAST_UNIT = 1e-4
 """Of the strongest coupling. It gives a scale to an instance with no quantum term."""
 
+_OUTLIER = 3.0
+
 
 def _pairs(matrix: np.ndarray, first: Local, second: Local) -> list[tuple[float, Factor, Factor]]:
     ends = np.argwhere(np.triu(matrix)).tolist()
@@ -44,7 +46,9 @@ def ising_terms(couplings: np.ndarray, fields: np.ndarray, z_fields: np.ndarray)
 
     There Z is the flip and X = −2·(n − 1/2). With a z field, X is the flip and Z = 2·(n − 1/2).
     """
-    unit = _unit(fields, couplings)
+    # A field far above its neighbours and its own couplings just holds its spin, and sets no scale.
+    usual = np.maximum(np.abs(couplings).sum(axis=1), np.median(fields))
+    unit = _unit(np.minimum(fields, _OUTLIER * usual), couplings)
     if not z_fields.any():
         pairs = _pairs(-couplings / unit, Local.FLIP, Local.FLIP)
         return Terms({Local.POLARISATION: 2 * fields / unit}, pairs, 0, PARITY, unit)

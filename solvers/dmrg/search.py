@@ -25,9 +25,9 @@ _MOST_DESCENTS = 6
 _READING_POWER, _READING_SAFETY = 0.55, 1.5
 """Expectation values err as this power of the discarded weight: they are not variational."""
 
-_FEW_STATES, _ROOT_SHARES = 128, (0.4, 3.0)
+_FEW_STATES, _ROOT_SHARES = 200, (0.4, 6.0)
 """The bond dimension at which readings err by the root of the discarded weight, and the range of
-that factor. Localised fermions have shown 2, and metals 0.3."""
+that factor. Localised fermions need several, and metals less than one."""
 
 _RESOLVED = 30
 """Truncation can hold two states in a wrong mixture, sweep after sweep, unless their gap is this

@@ -68,21 +68,21 @@ def test_twin_wells_far_apart_are_degenerate(depth):
 def test_a_descent_in_the_wrong_valley_is_overruled(monkeypatch):
     """The first descent is made to start with its particle in the shallower wells."""
     potential = np.zeros(40)
-    potential[[2, 5, 8, 25]] = -20, -20.2, -20.4, -21
+    potential[[2, 5, 8, 25]] = -200, -200.2, -200.4, -201
     attempts = []
 
     def misled(terms, *others):
         attempts.append(None)
         if len(attempts) == 1:
             singles = {
-                key: values + 100 * (np.arange(40) == 25) for key, values in terms.singles.items()
+                key: values + 1000 * (np.arange(40) == 25) for key, values in terms.singles.items()
             }
             terms = replace(terms, singles=singles)
         return start.thermal_bases(terms, *others)
 
     monkeypatch.setattr("solvers.dmrg.descent.thermal_bases", misled)
     found = solve(Fermions(sites=40, interaction=0.0, particles=1), inputs=potential, method="dmrg")
-    assert found["energy"][0] == pytest.approx(-np.sqrt(21**2 + 4), abs=1e-5)
+    assert found["energy"][0] == pytest.approx(-np.sqrt(201**2 + 4), abs=1e-5)
     assert len(attempts) == 3
 
 
