@@ -8,7 +8,8 @@ import pytest
 
 from benchmarks.trust import dmrg as trust
 from solvers import Fermions, Ising, solve
-from solvers.dmrg import start
+from solvers.dmrg.mpo import Mpo
+from solvers.dmrg.terms import Local
 from solvers.method import Status
 
 RINGS = dict(np.load(Path(__file__).parents[2] / "data" / "hard-rings.npz"))
@@ -66,21 +67,20 @@ def test_twin_wells_far_apart_are_degenerate(depth):
 
 
 def test_a_descent_in_the_wrong_valley_is_overruled(monkeypatch):
-    """The first descent is made to start with its particle in the shallower wells."""
+    """The first descent is kept from seeing the deeper well."""
     potential = np.zeros(40)
-    potential[[2, 5, 8, 25]] = -200, -200.2, -200.4, -201
+    potential[[5, 25]] = -200, -201
     attempts = []
 
-    def misled(terms, *others):
+    def blinded(terms, order):
         attempts.append(None)
         if len(attempts) == 1:
-            singles = {
-                key: values + 1000 * (np.arange(40) == 25) for key, values in terms.singles.items()
-            }
-            terms = replace(terms, singles=singles)
-        return start.thermal_bases(terms, *others)
+            wells = terms.singles[Local.POLARISATION].copy()
+            wells[[24, 25]] = wells[[24, 25]].mean()
+            terms = replace(terms, singles={Local.POLARISATION: wells})
+        return Mpo(terms, order)
 
-    monkeypatch.setattr("solvers.dmrg.descent.thermal_bases", misled)
+    monkeypatch.setattr("solvers.dmrg.descents.Mpo", blinded)
     found = solve(Fermions(sites=40, interaction=0.0, particles=1), inputs=potential, method="dmrg")
     assert found["energy"][0] == pytest.approx(-np.sqrt(201**2 + 4), abs=1e-5)
     assert len(attempts) == 3
