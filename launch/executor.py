@@ -33,8 +33,8 @@ class JobExecutor(ParslExecutor):
 
     capacity: Capacity
     directory: Path
-    others: Sequence[ParslExecutor]
-    """These get the apps that allow any executor, which Parsl also sends to this one."""
+    other: ParslExecutor
+    """It gets the apps that allow any executor, which Parsl also sends to this one."""
     hosts: Sequence[ParslExecutor] | None
     """If given, their workers start the jobs, and no block is submitted."""
     on_event: Callable[[Event], None] | None
@@ -42,8 +42,11 @@ class JobExecutor(ParslExecutor):
 
     def __post_init__(self) -> None:
         super().__init__()
-        # It travels with the apps that are handed on, which a queue can only do among threads.
-        local = all(isinstance(other, ThreadPoolExecutor) for other in self.others)
+        # Parsl stages the files of the apps that are handed on by these.
+        self.storage_access = getattr(self.other, "storage_access", None)
+        self.working_dir = getattr(self.other, "working_dir", None)
+        # It travels with those apps, which a queue can only do among threads.
+        local = isinstance(self.other, ThreadPoolExecutor)
         self.remote_monitoring_radio = MultiprocessingQueueRadio() if local else HTEXRadio()
         self._pilots = self.capacity.site.scheduler == "slurm" and self.hosts is None
         self.unfinished: set[Future[Any]] = set()
@@ -63,7 +66,7 @@ class JobExecutor(ParslExecutor):
         self, func: Any, resource_specification: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Future[Any]:
         if not (attempts := resource_specification.get(RESOURCE)):
-            return random.choice(self.others).submit(func, resource_specification, *args, **kwargs)
+            return self.other.submit(func, resource_specification, *args, **kwargs)
         job, future = attempts.job, Future[Any]()
 
         def attempt(run: Callable[[], Outcome]) -> None:
