@@ -5,8 +5,6 @@ The jobs run on the site of the loaded Config (see `launch.parsl_config`), with 
 their outputs. As on the command line, a finished output is kept and a partial one is resumed.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -26,8 +24,8 @@ from training.spec import Training
 
 __all__ = ["command", "evaluate", "solve", "train"]
 
-File: TypeAlias = "str | os.PathLike[str] | Future[Any]"
-Out: TypeAlias = "str | os.PathLike[str]"
+File: TypeAlias = str | os.PathLike[str] | Future[Any]
+Out: TypeAlias = str | os.PathLike[str]
 
 
 def solve(

@@ -259,8 +259,8 @@ class Campaign:
             _check_lists(inputs=inputs, outputs=outputs)
             words = [command_word(source, self.home) for source in inputs]
             files = [locate(word, self.home) if isinstance(word, str) else word for word in words]
-            made = list(map(os.fspath, outputs))
-            return self._add(App(name, app, files, made, keywords, files_named(keywords), tags))
+            made, named = list(map(os.fspath, outputs)), files_named(keywords)
+            return self._add(App(name, app, files, made, keywords, named, self.home, tags))
 
     def section(self, draw: Callable[[Run, Page], None]) -> Callable[[Run, Page], None]:
         """Add ``draw(run, page)``'s figures, tables and claims to the report. Also a decorator."""

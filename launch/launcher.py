@@ -40,11 +40,6 @@ def _interrupt(signum: int, frame: object) -> None:
     raise Signalled(signum)
 
 
-def _set_owner(owner: str) -> None:
-    """The processes that apps start from the driver inherit it, and so end with the run."""
-    os.environ[OWNER] = owner
-
-
 class Launcher:
     """Runs jobs on a site as Parsl tasks, in the kernel that is loaded or else in its own.
 
@@ -90,8 +85,9 @@ class Launcher:
             exits.callback(self._executor.shutdown)
             if threads in kernel.config.executors:
                 exits.callback(threads.stopped.set_result, None)
-                exits.callback(_set_owner, os.environ.get(OWNER, ""))
-                _set_owner(f"{self._executor.cleanup.owner}apps/")
+                # The processes that apps start inherit this, and so end with the run.
+                exits.callback(os.environ.update, {OWNER: os.environ.get(OWNER, "")})
+                os.environ[OWNER] = f"{self._executor.cleanup.owner}apps/"
             # The processes of Parsl's monitoring would outlive a driver that is killed.
             self._executor.cleanup.adopt(set(multiprocessing.active_children()) - set(before))
             self._exits = exits.pop_all()
@@ -108,7 +104,7 @@ class Launcher:
         with _attaching:
             label = f"quenched-jobs-{len(kernel.executors)}"
             self._executor = JobExecutor(
-                self.capacity, self.directory, config.executors, hosts, self._on_event, label
+                self.capacity, self.directory, config.executors[0], hosts, self._on_event, label
             )
             kernel.add_executors([self._executor])
             if not isinstance(config.retry_handler, RetryHandler):
@@ -137,12 +133,8 @@ class Launcher:
         if key not in self._apps:
             named: Any = partial(body)
             vars(named).update({"__name__": key[0], RESOURCE: True})
-            if body is _call:
-                self._apps[key] = parsl.join_app(named, self._kernel)
-            else:
-                self._apps[key] = parsl.python_app(
-                    named, self._kernel, executors=[self._executor.label]
-                )
+            job_app = partial(parsl.python_app, executors=[self._executor.label])
+            self._apps[key] = (parsl.join_app if body is _call else job_app)(named, self._kernel)
         return self._apps[key]
 
     def _track(self, future: Future[T]) -> Future[T]:

@@ -39,6 +39,5 @@ def this_machine() -> Hardware:
         # A virtual machine often presents two CPUs as the threads of one core.
         cores = min(max(cores, 2), len(os.sched_getaffinity(0)))
     memory = min([psutil.virtual_memory().total, *cgroups.memory_limits()])
-    return Hardware(
-        min([cores, *map(math.ceil, cgroups.cpu_limits())]), int(_USABLE_MEMORY * memory)
-    )
+    cores = min([cores, *map(math.ceil, cgroups.cpu_limits())])
+    return Hardware(cores, int(_USABLE_MEMORY * memory))

@@ -1,7 +1,5 @@
 """The process that carries out the plan of a batch: several short commands, one after another."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex

@@ -1,7 +1,5 @@
 """What a run should take on each partition, from playing its jobs through in their order."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter

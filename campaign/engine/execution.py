@@ -46,7 +46,7 @@ def execute(
     directory = setting.directory
     chosen = plan.select(study.stages, only)
     manifest = plan.manifest(study, setting)
-    unfinished = _unfinished(chosen, directory)
+    unfinished = [stage for stage in chosen if not reuse.is_finished(stage, directory)]
     to_make = [stage for stage in unfinished if not reuse.is_shelved(stage, directory)]
     plan.fit(to_make, setting)
 
@@ -54,14 +54,13 @@ def execute(
         try:
             stack.enter_context(locked(directory.manifest_path))
         except Locked:
+            problem = f"another driver is running in {directory.root}"
             advice = "watch it with `quenched status`, or stop it first"
-            raise QuenchedError(
-                f"another driver is running in {directory.root}: {advice}"
-            ) from None
+            raise QuenchedError(f"{problem}: {advice}") from None
         display = stack.enter_context(closing(Display(directory, setting.capacity.cores())))
         directory.save_manifest(manifest)
         # Again under the lock, as another driver may have ended since the checks.
-        if _unfinished(chosen, directory, refresh=True):
+        if [stage for stage in chosen if not reuse.is_finished(stage, directory, refresh=True)]:
             _warn_of_disk(to_make, directory, display)
             _run_stages(study, chosen, setting, display, config)
         else:
@@ -77,10 +76,6 @@ def execute(
             problems = write_report(run, study.sections)
     _raise_failures(run, chosen, problems)
     return run
-
-
-def _unfinished(stages: list[Stage], directory: RunDirectory, refresh: bool = False) -> list[Stage]:
-    return [stage for stage in stages if not reuse.is_finished(stage, directory, refresh)]
 
 
 def _run_stages(
@@ -110,10 +105,8 @@ def _warn_of_disk(stages: list[Stage], directory: RunDirectory, display: Display
 
 
 def _report_is_current(directory: RunDirectory) -> bool:
-    made, sources = (
-        (directory.report, directory.table),
-        (directory.manifest_path, directory.records),
-    )
+    made = (directory.report, directory.table)
+    sources = (directory.manifest_path, directory.records)
     if not all(path.exists() for path in (*made, *sources)):
         return False
     return min(p.stat().st_mtime_ns for p in made) > max(p.stat().st_mtime_ns for p in sources)

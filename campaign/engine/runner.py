@@ -43,7 +43,7 @@ def run_stages(
     for stage in sorted(stages, key=lambda stage: -chains[stage]):
         run = _StageRun(stage, setting, display, chains[stage])
         needs = [futures[need] for need in stage.needs if need in futures]
-        futures[stage] = stage_task(launcher, stage.name, needs, run.begin, run.end, run.watch)
+        futures[stage] = stage_task(launcher, stage.name, needs, run.begin, run.end, run.job_ended)
         futures[stage].add_done_callback(partial(ended, run))
     while left and not over.wait(0.2):
         display.refresh()
@@ -79,10 +79,7 @@ class _StageRun:
         self._display.expect(stage, [job for jobs in phases for job in jobs])
         return phases or [stage.own_tasks(self._directory)]
 
-    def watch(self, job: Job, future: Future[Any]) -> None:
-        future.add_done_callback(partial(self._job_ended, job))
-
-    def _job_ended(self, job: Job, future: Future[Any]) -> None:
+    def job_ended(self, job: Job, future: Future[Any]) -> None:
         self._display.job_ended(job)
         # At once, while the stage's other shards go on, as their rows will be kept.
         if isinstance(error := future.exception(), JobFailed):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 from launch import Job, Result
@@ -16,7 +17,7 @@ def stage_task(
     needs: Sequence[Any],
     begin: Callable[..., Sequence[Sequence[Any]]],
     end: Callable[[dict[Job, Result]], T],
-    watch: Callable[[Job, Future[Any]], None] = lambda job, future: None,
+    job_ended: Callable[[Job, Future[Any]], None] = lambda job, future: None,
 ) -> Future[T]:
     """The future of what `end` makes of the results of the stage's jobs.
 
@@ -35,7 +36,8 @@ def stage_task(
         return launcher.join(f"{name} (end)", lambda *_: _done(conclude({})), *earlier)
 
     def submit(job: Job, after: list[Future[Any]], then: Any = None) -> Future[Any]:
-        watch(job, future := launcher.submit(job, after, then))
+        future = launcher.submit(job, after, then)
+        future.add_done_callback(partial(job_ended, job))
         return future if then else futures.setdefault(job, future)
 
     def conclude(last: dict[Job, Result]) -> T:

@@ -34,6 +34,7 @@ class App(Command):
         outputs: Sequence[str],
         keywords: Mapping[str, Any],
         named_files: Sequence[Path],
+        home: Path,
         tags: Tags | None,
     ) -> None:
         from parsl.app.app import AppBase
@@ -54,11 +55,12 @@ class App(Command):
             ) from None
         super().__init__(name, [app.__name__], inputs, [], outputs, Demand(1, 0, 0, None), tags)
         self._app, self._keywords, self._named_files = app, copy.deepcopy(keywords), named_files
+        self._home = home
 
     @cached_property
     def _code(self) -> Fingerprint:
         """Taken when the run is planned, as the script may set the app's variables until then."""
-        return Fingerprint(self._app.func)
+        return Fingerprint(self._app.func, self._home)
 
     @property
     def sources(self) -> list[PathLike[str]]:

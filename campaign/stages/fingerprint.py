@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copyreg
 import dis
 import inspect
 import io
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128
 
+from campaign.stages.base import Stage
 from campaign.store.digests import digest
 
 OWN_PACKAGES = ("campaign", "launch", "quenched", "site_configs", "solvers", "training")
@@ -27,14 +29,12 @@ _PROTOCOL = 5  # fixed, as a newer Python's default would change every hash
 class Fingerprint:
     """Of `function`: its source, defaults, and the variables, functions and classes that it uses.
 
-    Installed packages count by name alone. `modules` are the files beside the function's own that
+    Installed packages count by name alone. `modules` are the files in `folder` that
     it imports or uses, directly or through each other.
     """
 
-    def __init__(self, function: FunctionType) -> None:
-        inner = inspect.unwrap(function)
-        self._namespace = inner.__globals__
-        self._folder = Path(inner.__code__.co_filename).resolve().parent
+    def __init__(self, function: Any, folder: Path) -> None:
+        self._namespace, self._folder = inspect.unwrap(function).__globals__, folder
         self._seen: set[Any] = set()
         self.modules: list[Path] = []
         self.digest = self._hash(function)
@@ -43,16 +43,15 @@ class Fingerprint:
         stream = io.BytesIO()
         pickler = _Pickler(stream, _PROTOCOL)
         pickler.stand_in = self._stand_in
-        try:
-            pickler.dump(value)
-        except Exception:  # a lock or an open file, say, which has no value to compare
-            return type(value).__name__
+        pickler.dump(value)
         return xxh3_128(stream.getvalue()).hexdigest()
 
     def _stand_in(self, value: Any) -> str | None:
         """What is hashed in place of a value whose pickle says too little, or varies."""
         if type(value).__module__ == "campaign.study":  # its other stages are not the app's concern
             return digest([value.seed, value.scale])
+        if isinstance(value, Stage):
+            return value.describe()
         if isinstance(value, set | frozenset):
             return digest(sorted(map(self._hash, value)))
         if type(value) is np.ndarray and not value.dtype.hasobject:
@@ -60,12 +59,13 @@ class Fingerprint:
         if isinstance(value, ModuleType):
             self._import(value.__name__)
             return value.__name__
-        if isinstance(value, FunctionType | type):
-            return self._code(value)
-        # Parsl's apps, numba's kernels and cached functions name the function that they wrap.
-        if callable(value) and isinstance(getattr(value, "__wrapped__", None), FunctionType):
-            return self._code(value.__wrapped__)
-        return None
+        # Parsl's apps, numba's kernels and decorated functions name the function that they wrap.
+        wrapped = getattr(value, "__wrapped__", None) if callable(value) else None
+        namespace = getattr(value, "__globals__", {}) if wrapped else {}
+        if isinstance(wrapped, FunctionType) and namespace is not self._namespace:
+            self._import(namespace.get("__name__", ""))
+            return self._stand_in(wrapped)
+        return self._code(value) if isinstance(value, FunctionType | type) else None
 
     def _code(self, code: Any) -> str:
         if code in self._seen:
@@ -74,24 +74,21 @@ class Fingerprint:
             self._import(code.__module__ or "")
             return code.__qualname__
         self._seen.add(code)
-        if isinstance(code, type):
-            members = {k: getattr(v, "__func__", v) for k, v in vars(code).items() if _member(k, v)}
-            used = {k: v.fget if isinstance(v, property) else v for k, v in members.items()}
-            return self._values({**used, "(bases)": code.__bases__})
+        used = _members(code) if isinstance(code, type) else self._variables(code)
+        with suppress(OSError, TypeError):  # written by a library, as a dataclass's methods are
+            used["(source)"] = inspect.getsource(getattr(code, "__code__", code))
+        return digest({str(name): self._hash(value) for name, value in used.items()})
+
+    def _variables(self, code: FunctionType) -> dict[Any, Any]:
         for name in _names(code.__code__, "IMPORT_NAME"):
             self._import(name)
         names = _names(code.__code__, "LOAD_GLOBAL", "LOAD_NAME")
+        used: dict[Any, Any]
         used = {name: code.__globals__[name] for name in names if name in code.__globals__}
         for name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
             with suppress(ValueError):  # not assigned yet
                 used[name] = cell.cell_contents
-        used |= dict(enumerate(code.__defaults__ or ())) | (code.__kwdefaults__ or {})
-        with suppress(OSError):  # written by a library, as a dataclass's methods are
-            used["(source)"] = inspect.getsource(code.__code__)
-        return self._values(used)
-
-    def _values(self, named: dict[Any, Any]) -> str:
-        return digest({str(name): self._hash(value) for name, value in named.items()})
+        return used | dict(enumerate(code.__defaults__ or ())) | (code.__kwdefaults__ or {})
 
     def _import(self, name: str) -> None:
         """Note the module's files, if they lie beside the script, and those that they import."""
@@ -99,10 +96,10 @@ class Fingerprint:
         if not top or top in (*OWN_PACKAGES, *sys.stdlib_module_names):
             return
         spec = PathFinder.find_spec(top, [str(self._folder)])
-        if not spec or not spec.origin:
+        if not spec:
             return
-        origin = Path(spec.origin)
-        files = sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else [origin]
+        package = spec.submodule_search_locations is not None
+        files = sorted((self._folder / top).rglob("*.py")) if package else [Path(str(spec.origin))]
         for file in files:
             if file not in self.modules:
                 self.modules.append(file)
@@ -117,10 +114,22 @@ class _Pickler(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         return self.stand_in(value)
 
+    def reducer_override(self, value: Any) -> Any:
+        reducer = copyreg.dispatch_table.get(type(value))
+        try:
+            reduced = reducer(value) if reducer else value.__reduce_ex__(_PROTOCOL)
+        except Exception:  # a lock or an open file, say, which has no value to compare
+            reduced = type(value).__name__
+        return (str, (reduced,)) if isinstance(reduced, str) else reduced
 
-def _member(name: str, value: Any) -> bool:
-    """Whether the user wrote this attribute of a class. Python's own include its line number."""
-    return isinstance(value, FunctionType) or not name.startswith("__")
+
+def _members(kind: type) -> dict[Any, Any]:
+    """What the user wrote in a class. Python's own attributes include its line number."""
+    found: dict[Any, Any] = {"(bases)": kind.__bases__}
+    for name, value in vars(kind).items():
+        if isinstance(value, FunctionType) or not name.startswith("__"):
+            found[name] = getattr(value, "fget", None) or getattr(value, "__func__", value)
+    return found
 
 
 def _names(code: CodeType, *operations: str) -> Iterator[str]:

@@ -1,10 +1,14 @@
 """Campaigns as part of Parsl's graph: a user's apps, their retries, and monitoring."""
 
+import os
 import re
 import signal
 import sqlite3
+import subprocess
 import sys
+import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import parsl
@@ -70,14 +74,14 @@ import numpy as np
 import parsl
 import shapes
 TOP, NAMES, GRID, LOCK = 1.0, {"a", "b", "c"}, np.arange(5000), threading.Lock()
-UNUSED = "unused"
+UNUSED, MIXED = "unused", {"lock": LOCK, "wave": np.sin, "rng": np.random.default_rng(42)}
 @dataclass
 class Ramp:
     slope: float = 0.25
     def at(self, x):
         return self.slope * x
 def helper(depth):
-    return helper(depth - 1) if depth else Ramp().at(GRID)
+    return helper(depth - 1) if depth else Ramp().at(GRID), MIXED
 def made(width):
     @parsl.python_app
     def app(table, offset=TOP + 7):
@@ -93,7 +97,7 @@ LATE = None
 @pytest.mark.parametrize(
     ("file", "old", "new", "redone"),
     [
-        ("study.py", '"unused"', '"other"\n\n', False),
+        ("study.py", 'UNUSED, MIXED = "unused"', '\n\nUNUSED, MIXED = "other"', False),
         ("study.py", "1.0", "2.0", True),
         ("study.py", '"c"', '"d"', True),
         ("study.py", "arange(5000)", "arange(5001)", True),
@@ -103,6 +107,8 @@ LATE = None
         ("study.py", "width=11", "width=12", True),
         ("study.py", "seed=3", "seed=4", True),
         ("study.py", "LATE = None", "NAMES = set()", True),
+        ("study.py", "np.sin", "np.cos", True),
+        ("study.py", "rng(42)", "rng(43)", True),
         ("shapes.py", "4", "5", True),
         ("limits.py", "9", "8", True),
         ("table.csv", "1", "2", True),
@@ -121,6 +127,30 @@ def test_an_edit_of_anything_that_an_app_uses_redoes_it(
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
     assert (scripts.load(str(script)).stages[0].identity != before) == redone
     del sys.modules["shapes"]
+
+
+def test_an_unchanged_app_is_the_same_in_every_process_and_however_it_is_started(tmp_path):
+    script = write_script(tmp_path, REACHING + "print(study.stages[0].identity); raise SystemExit")
+    (tmp_path / "shapes.py").touch()
+    printed = {
+        subprocess.check_output([*argv, script], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed, argv in (("1", [sys.executable]), ("2", [*launch.QUENCHED, "run"]))
+    }
+    assert len(printed) == 1
+
+
+def test_an_output_that_nfs_remembers_as_missing_is_found(tmp_path, monkeypatch):
+    """Such a client shows a new file only once its folder has been opened again."""
+    opened, exists, scandir = set(), Path.exists, os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: opened.add(str(folder)) or scandir(folder))
+
+    def seen(path):
+        return exists(path) and (path.name != "out.txt" or str(path.parent) in opened)
+
+    monkeypatch.setattr(Path, "exists", seen)
+    study = Campaign("nfs")
+    step(study, "short", "true")
+    assert study.run(out=tmp_path).stages["short"]["state"] == "finished"
 
 
 def test_apps_that_exit_or_are_misplaced_or_whose_job_fails_are_failed_stages(tmp_path):
@@ -223,6 +253,25 @@ def test_a_campaign_joins_the_loaded_parsl_and_keeps_its_retry_policy(tmp_path):
     assert second["depends"] == [first["app_fu"]] and first["joins"] is jobs[0]["app_fu"]
     assert [task["fail_count"] for task in jobs] == [0, 0, 2]
     assert (len(tries), set(handled)) == (30, {"flaky"})
+
+
+def test_a_users_apps_keep_the_file_staging_of_their_executor(tmp_path):
+    with zipfile.ZipFile(tmp_path / "inputs.zip", "w") as archive:
+        for n in range(20):
+            archive.writestr(f"{n}.txt", str(n))
+
+    @parsl.python_app
+    def read(inputs=()):
+        return int(Path(inputs[0]).read_text()), Path(inputs[0]).parent
+
+    (tmp_path / "staged").mkdir()
+    threads = parsl.ThreadPoolExecutor(working_dir=str(tmp_path / "staged"))
+    with parsl.load(parsl.Config([threads], run_dir=str(tmp_path / "runinfo"))):
+        apps.command(["true"], log=tmp_path / "true.log").result()
+        futures = [
+            read(inputs=[parsl.File(f"zip:{tmp_path}/inputs.zip/{n}.txt")]) for n in range(20)
+        ]
+        assert [f.result() for f in futures] == [(n, tmp_path / "staged") for n in range(20)]
 
 
 def test_monitoring_shows_stages_and_attempts_and_ends_with_a_killed_driver(tmp_path):
