@@ -25,6 +25,7 @@ _BESIDE_PEERS = (
     "lattice_ed",
     "qmc guides",
     "dmrg",
+    "dmrg_spins",
     "training_loop",
 )
 _NAMES = "from solvers import Fermions, Ising, Speckle\n"
