@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dsyevr
 
 from solvers.ed.hopping.sector import Instance, Request, Solution, State
+from solvers.ed.hopping.signs import Signs
 from solvers.ed.separation import Level
 from solvers.method import Status
 from solvers.operators.fermions import basis, occupations
@@ -21,7 +22,12 @@ _REFINEMENTS = 8
 
 
 class DenseSector:
-    def __init__(self, system: ChargedSystem, pairs: np.ndarray, particles: int) -> None:
+    """With `flip` the states are even or odd under the spin flip, and each kind is solved alone."""
+
+    def __init__(
+        self, system: ChargedSystem, pairs: np.ndarray, particles: int, flip: bool
+    ) -> None:
+        self._sites, self._pairs, self._flip = system.sites, pairs, flip
         states = basis(system.sites, particles)
         self._filled = filled = occupations(states, system.sites)
         self._either = np.c_[1 - filled, filled]
@@ -39,7 +45,8 @@ class DenseSector:
             return Solution(Level(Status.NOT_CONVERGED))
         self._matrix[self._entries] = -instance.hoppings[self._pair] * self._signs
         np.fill_diagonal(self._matrix, np.minimum(diagonal - floor, WALL * instance.kinetic))
-        level, gap, vector = self._lowest(instance, floor, request.angle)
+        lowest = self._lower_parity if self._flip else self._lowest
+        level, gap, vector = lowest(self._matrix, instance, floor, request.angle)
         constant = instance.constant + floor
         error = level.error + instance.rounding(floor) + instance.rounding(constant)
         level = replace(level, energy=level.energy + constant, error=error)
@@ -52,11 +59,28 @@ class DenseSector:
             moved = np.bincount(self._pair, terms, len(instance.hoppings))
         return Solution(level, gap, State(pairs, moved, vector))
 
+    def _lower_parity(
+        self, matrix: np.ndarray, instance: Instance, floor: float, wanted: float | None
+    ) -> tuple[Level, tuple[float, float], np.ndarray]:
+        """As `_lowest`. The flip reverses the order of the basis."""
+        half, signs = len(matrix) // 2, Signs.of(self._sites, self._pairs, instance.hoppings, None)
+        blocks = {p: matrix[:half, :half] + p * matrix[:half, : half - 1 : -1] for p in (1, -1)}
+        levels = {p: self._lowest(blocks[p], instance, floor, None)[0] for p in blocks}
+        parity = signs.flip_parity if signs.unique else min(levels, key=lambda p: levels[p].energy)
+        level, within, vector = self._lowest(blocks[parity], instance, floor, wanted)
+        own, other = levels[parity], levels[-parity]
+        split = other.energy - own.energy, other.error + own.error
+        if math.isnan(split[0]):
+            level = Level(Status.NOT_CONVERGED)
+        elif not signs.unique and split[0] <= max(split[1], instance.degenerate_gap(floor)):
+            level = replace(own, status=Status.DEGENERATE)
+        return level, min(split, within), np.r_[vector, parity * vector[::-1]] / math.sqrt(2)
+
     def _lowest(
-        self, instance: Instance, floor: float, wanted: float | None
+        self, matrix: np.ndarray, instance: Instance, floor: float, wanted: float | None
     ) -> tuple[Level, tuple[float, float], np.ndarray]:
         """The lowest level above `floor`, the gap with its error, and the state."""
-        matrix, stray = self._matrix, 0.0
+        stray = 0.0
         if (largest := float(matrix.diagonal().max())) <= GRADED * instance.kinetic:
             levels, vectors, count, _, failure = dsyevr(
                 matrix, range="I", il=1, iu=min(2, len(matrix))
@@ -80,13 +104,14 @@ class DenseSector:
         if gap <= 8 * blur:
             return Level(Status.NOT_CONVERGED), measured, vector
         if (angle := residual / (gap - blur) + stray) > wanted:
-            energy, vector, angle = self._refine(vector, rounding)
+            energy, vector, angle = self._refine(matrix, vector, rounding)
         status = Status.DONE if angle <= wanted else Status.NOT_CONVERGED
         return Level(status, energy, angle * residual, angle), measured, vector
 
-    def _refine(self, vector: np.ndarray, rounding: float) -> tuple[float, np.ndarray, float]:
+    def _refine(
+        self, matrix: np.ndarray, vector: np.ndarray, rounding: float
+    ) -> tuple[float, np.ndarray, float]:
         """Take Newton steps. Returns the energy, the state and the angle that is left."""
-        matrix = self._matrix
         levels, vectors = np.linalg.eigh(matrix)
         sharpen(matrix, levels, vectors, rounding / sys.float_info.epsilon)
         excited, gaps = vectors[:, 1:], levels[1:] - levels[0]

@@ -87,8 +87,7 @@ class IterativeSector:
     def solve(self, instance: Instance, request: Request) -> Solution:
         solver, space = self._solver, self._space
         signs = Signs.of(self._sites, self._pairs, instance.hoppings, self._fermions)
-        # The flip turns over the sign of a positive state once for each turned site.
-        parity = -1 if self._flip and np.count_nonzero(signs.turned) % 2 else 1
+        parity = signs.flip_parity if self._flip else 1
         self._load(instance, parity)
         space.diagonal(instance.costs, instance.interactions, solver.diagonal)
         offset = solver.load()

@@ -22,6 +22,11 @@ class Signs(NamedTuple):
     bipartite: bool
     """Whether signs on the sites can turn every hopping over."""
 
+    @property
+    def flip_parity(self) -> int:
+        """The spin flip turns over the sign of a positive state once for each turned site."""
+        return -1 if np.count_nonzero(self.turned) % 2 else 1
+
     @classmethod
     def of(cls, sites: int, pairs: np.ndarray, hoppings: np.ndarray, fermions: int | None) -> Signs:
         """A fermion's sign is known in advance only if it passes none of the others, or all."""

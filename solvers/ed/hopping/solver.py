@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -19,6 +20,7 @@ from solvers.runtime.mpi import Comm
 from solvers.systems import ChargedSystem, Fermions
 from solvers.systems.charged import Particles
 
+_EPSILON = sys.float_info.epsilon
 _SAFE_EXPONENT = 100
 """Hoppings beyond 2 to the power of ± this are scaled, or their squares would leave the range."""
 
@@ -42,7 +44,7 @@ class HoppingSolver:
         if system.states <= DENSE_STATES:
             from solvers.ed.hopping.dense import DenseSector
 
-            self._sectors = {n: DenseSector(system, pairs, n).solve for n in system.sectors}
+            self._sectors = {n: DenseSector(system, pairs, n, flip).solve for n in system.sectors}
         else:
             from solvers.ed.hopping.iterative import IterativeSector
             from solvers.ed.iteration.petsc import options
@@ -72,11 +74,13 @@ class HoppingSolver:
         if status == Status.DEGENERATE and not self._labeller.request.angle:
             status = Status.DONE
         found = self._labeller.labels(state, particles, level.angle) if state else {}
+        # Fields of opposite signs cancel in the energy, but their rounding as a potential stays.
+        rounding = 0.0 if self._system.fermionic else abs(_EPSILON * terms.potential).sum()
         return found | {
             "status": status,
             "particles": particles,
             "energy": level.energy,
-            "energy_error": level.error,
+            "energy_error": level.error + rounding,
             "gap": gap[0],
             "gap_error": gap[1],
         }

@@ -158,7 +158,8 @@ class Levels:
         found = self._solver.ground_state(self.state, residual)
         if not found.residual <= max(residual, problem.degenerate / 10):
             raise _Stalled
-        gap = self._gap([self.state], found.energy)
+        least_turn = self._reachable(found.energy) + problem.rounding
+        gap = self._gap([self.state], found.energy, least_turn / angle)
         if abs(gap) <= problem.degenerate and not problem.precise:
             if found.residual > (enough := max(problem.degenerate, self._reachable(found.energy))):
                 found = self._solve(self.state, enough)
@@ -186,12 +187,13 @@ class Levels:
             raise _Stalled
         return found
 
-    def _gap(self, known: list[np.ndarray], energy: float) -> float:
+    def _gap(self, known: list[np.ndarray], energy: float, needed: float) -> float:
         """How far at least the lowest level outside `known` lies above `energy`.
 
         A filter that keeps only low levels may leave nothing of a probe vector. If it does not,
-        a Lanczos recurrence bounds the gap. Where single precision is too coarse for both, an
-        eigensolve finds that level, and leaves its state in `_next`.
+        or proves less than the `needed` gap, as it does for a nearly classical state, a Lanczos
+        recurrence bounds the gap. Where single precision is too coarse for both, an eigensolve
+        finds that level, and leaves its state in `_next`.
         """
         share, solver, problem, vector = self._share, self._solver, self._problem, self._next
         reach, self._next_is_level = _PROBE_REACH / problem.beta, False
@@ -199,7 +201,8 @@ class Levels:
             self._probe(known, problem.beta)
             gap = solver.filter.damp(vector, energy, problem.unseen)
             solver.exclude(vector, known)
-            if gap > problem.degenerate and share.dot(vector, vector) < problem.unseen**2:
+            useful = gap > max(problem.degenerate, min(needed, reach))
+            if useful and share.dot(vector, vector) < problem.unseen**2:
                 return min(gap, reach)
         if len(known) == 1:
             for lower, upper, blur in self._brackets(energy, problem.beta, np.float32):
@@ -252,7 +255,7 @@ class Levels:
             self._next = aligned(self._share.size)
             if close.split <= (close.rounding / angle if problem.precise else problem.degenerate):
                 break
-            level = close.level(self._gap(close.members, close.lowest))
+            level = close.level(self._gap(close.members, close.lowest, 2 * close.residual / angle))
             if level.angle <= angle:
                 self.state = close.state()
                 return level

@@ -8,6 +8,7 @@ from solvers.method import Status
 from solvers.systems.observables import defined_for
 from tests.support.commands import quenched
 from tests.support.ed import check_hopping, solve_shared
+from tests.support.hopping import brute_force
 from tests.support.spins import random_graph
 
 
@@ -86,6 +87,31 @@ def test_a_degenerate_magnet_keeps_its_energy_and_gap(comm, system, couplings):
     labels = solve_shared(comm, system, inputs=1.0 * couplings)
     assert labels["status"][0] == Status.DONE
     check_hopping(comm, system, labels)
+
+
+@pytest.mark.parametrize(
+    ("lattice", "anisotropy"),
+    [("chain:8", -30), ("chain:8", 100), ("square:2x5:open", -100), ("square:2x5:open", 100)],
+)
+def test_a_nearly_classical_magnet_has_its_state_of_definite_flip_parity(lattice, anisotropy):
+    """Its partner of the other parity is too close for an oracle, so ⟨H⟩ is the test."""
+    system = Heisenberg(lattice=lattice, anisotropy=anisotropy, magnetisation=0)
+    labels = solve(system, samples=3, observe=defined_for(system), wavefunction=True, method="ed")
+    assert (labels["status"] == Status.DONE).all()
+    for row, state in enumerate(labels["wavefunction"]):
+        exact = brute_force(system, {"couplings": labels["couplings"][row]})
+        energy = labels["bond_correlations"][row] @ labels["couplings"][row]
+        assert energy == pytest.approx(exact["energy"], abs=1e-6)
+        assert labels["gap"][row] == pytest.approx(exact["gap"], abs=1e-7)
+        marshall = (-1) ** (system.sites // 2)
+        np.testing.assert_allclose(state[::-1], marshall * state, atol=1e-12)
+
+
+def test_the_error_of_an_energy_covers_fields_that_cancel():
+    couplings, fields = np.array([1e-6, 3e-7, 2e-6, 7e-7]), np.array([1.0, -1, 1, -1])
+    inputs = {"couplings": couplings, "z_fields": fields}
+    labels = solve(Heisenberg(sites=4, magnetisation=-4), inputs=inputs)
+    assert abs(labels["energy"][0] - couplings.sum()) <= labels["energy_error"][0] < 1e-14
 
 
 @pytest.mark.parametrize("sites", [6, 10])
