@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from solvers.systems import Arrays, System
+from solvers.systems import Arrays, Heisenberg, System
 from solvers.systems.bounds import energy_bounds
 
 _SIGMAS = 6
@@ -21,6 +21,7 @@ _RANGES = {
     **dict.fromkeys(("gap", "even_gap"), (0, math.inf)),
     **dict.fromkeys(("density", "density_correlations"), (0, 1)),
     **dict.fromkeys(("magnetisation_squared", "overlap_squared"), (0, 1)),
+    "bond_correlations": (-1, 1),
     **dict.fromkeys(("x_magnetisation", "z_magnetisation", "zz_correlations"), (-1, 1)),
 }
 
@@ -35,6 +36,9 @@ def impossible_rows(system: System, inputs: Arrays, labels: Arrays) -> dict[int,
 
 def _ranges(system: System, labels: Arrays) -> Iterator[tuple[int, str]]:
     ranges = {**_RANGES, "entanglement": (0, system.width // 2 * math.log(2))}
+    if isinstance(system, Heisenberg):  # the levels of XX + YY + Δ ZZ
+        levels = system.anisotropy, -system.anisotropy - 2, -system.anisotropy + 2
+        ranges["bond_correlations"] = min(levels), max(levels)
     for name, values in labels.items():
         if name.endswith("_error") and name.removesuffix("_error") in labels:
             yield from _outside(name, values, 0, math.inf, 0)
@@ -50,8 +54,11 @@ def _ranges(system: System, labels: Arrays) -> Iterator[tuple[int, str]]:
         allowed = min(sectors), max(sectors)
         if "particles" in labels:
             yield from _outside("particles", labels["particles"], *allowed, 0)
+        slack = max(0.5, _MEASURED_NOISE * math.sqrt(system.width))
+        if "z_magnetisation" in labels:
+            sums, total = labels["z_magnetisation"].sum(1), system.width - 2 * allowed[0]
+            yield from _outside("the sum of z_magnetisation", sums, total, total, 2 * slack)
         if "density" in labels:
-            slack = max(0.5, _MEASURED_NOISE * math.sqrt(system.width))
             yield from _outside("the sum of density", labels["density"].sum(1), *allowed, slack)
 
 
@@ -80,6 +87,8 @@ def _energies(system: System, inputs: Arrays, labels: Arrays) -> Iterator[tuple[
         "They look like energies per site, and totals are needed": energy * system.size,
         "Their sign looks reversed": -energy,
     }
+    if isinstance(system, Heisenberg):
+        causes = {"They look like energies of S = σ/2, not of Pauli matrices": 4 * energy} | causes
     cause = next(
         (cause for cause, values in causes.items() if fits(values).all()),
         "Check the parameters, the conventions and the order of the rows",

@@ -6,7 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from solvers import Dataset, Fermions, Ising, QuenchedError, Speckle, import_dataset, solve
+from solvers import (
+    Dataset,
+    Fermions,
+    Heisenberg,
+    Ising,
+    QuenchedError,
+    Speckle,
+    import_dataset,
+    solve,
+)
 from tests.support.commands import quenched
 from tests.support.spins import brute_force
 
@@ -203,3 +212,22 @@ def test_one_table_can_hold_inputs_and_labels(tmp_path):
     np.savetxt(path, np.c_[COUPLINGS, ENERGIES, np.ones((3, 2))], delimiter=",", header=header)
     with pytest.raises(QuenchedError, match="'mu' is not a label"):
         import_dataset(RING, path, path, tmp_path / "b.h5")
+
+
+@pytest.mark.parametrize(
+    ("system", "name", "factor", "cause"),
+    [
+        (Heisenberg(sites=6, coupling=1), "energy", 1 / 4, "S = σ/2"),
+        (Heisenberg(sites=6, coupling=1), "bond_correlations", -1, "from -3 to 1"),
+        (Heisenberg(sites=6, anisotropy=-4, magnetisation=0), "bond_correlations", 9, "-4 to 6"),
+        (Heisenberg(sites=6, magnetisation=2), "z_magnetisation", -1, "sum of z_magnetisation"),
+        (Fermions(sites=6, interaction=1), "bond_correlations", 2, "from -1 to 1"),
+        (Ising(sites=6, coupling=2, field=1), "bond_correlations", 2, "from -1 to 1"),
+    ],
+)
+def test_labels_in_another_convention_are_refused(tmp_path, system, name, factor, cause):
+    rows = solve(system, samples=2, observe=name)
+    import_dataset(system, rows, rows, tmp_path / "own.h5").close()
+    rows[name] = factor * rows[name]
+    with pytest.raises(QuenchedError, match=cause):
+        import_dataset(system, rows, rows, tmp_path / "other.h5")
