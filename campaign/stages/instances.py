@@ -18,7 +18,7 @@ from solvers.datasets.hashing import fingerprints
 from solvers.datasets.instances import Instances, given_instances
 from solvers.runtime.errors import QuenchedError, differences
 from solvers.runtime.files import replacing
-from solvers.systems import Arrays, Fermions, System, structured_potential
+from solvers.systems import Arrays, Fermions, System
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def structured_inputs(system: System, names: Sequence[str], amplitudes: Sequence
     if not isinstance(system, Fermions):
         raise QuenchedError(f"structured potentials are for Fermions, not {system!r}")
     rows = [
-        structured_potential(name, system.sites, amplitude)
+        system.named_potential(name, amplitude)
         for name in ([names] if isinstance(names, str) else names)
         for amplitude in np.atleast_1d(amplitudes)
     ]
@@ -139,7 +139,7 @@ def inputs_around(
     if not isinstance(system, Fermions):
         raise QuenchedError(f"patterns are added to the potential of Fermions, not {system!r}")
     if isinstance(pattern, str):
-        pattern = structured_potential(pattern, system.sites, 1.0)
+        pattern = system.named_potential(pattern, 1.0)
     pattern, bounds = numeric(pattern, "the pattern"), numeric(amplitudes, "amplitudes")
     if pattern.shape != (system.sites,):
         raise QuenchedError(f"the pattern has shape {pattern.shape}, not ({system.sites},)")

@@ -153,12 +153,12 @@ def _row_range(text: str) -> range:
 
 def _structured(flags: SystemFlags, names: list[str], amplitudes: list[float]) -> Instances:
     from solvers.datasets.instances import given_instances
-    from solvers.systems import structured_potential
+    from solvers.systems import Fermions
 
     if flags.kind != "fermions":
         raise QuenchedError(f"--potential is for fermions, not {flags.kind}")
-    system = flags.system()
-    rows = [structured_potential(name, system.width, it) for name in names for it in amplitudes]
+    system = Fermions(**flags.given)
+    rows = [system.named_potential(name, it) for name in names for it in amplitudes]
     return given_instances({"potential": rows}, system)
 
 

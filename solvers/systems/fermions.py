@@ -15,6 +15,7 @@ from solvers.systems.distributions import Coefficient
 from solvers.systems.terms import Operator, Term
 
 _MOST_SITES = 10_000
+_LINES = ("ring", "chain")
 
 
 class Fermions(ChargedSystem):
@@ -85,6 +86,15 @@ class Fermions(ChargedSystem):
         physics = super().physics
         del physics["particles"]
         return {**physics, "filling": str(self.filling)}
+
+    def named_potential(self, name: str, amplitude: float) -> np.ndarray:
+        """A `structured_potential`. On a plane, one that follows the numbering would mislead."""
+        if name in STRUCTURED_POTENTIALS.keys() - {"zero"} and self.lattice.shape not in _LINES:
+            raise QuenchedError(
+                f"the potential {name} is for rings and chains, not for {self.lattice}: "
+                "give its values as an array (--input)"
+            )
+        return structured_potential(name, self.sites, amplitude)
 
     def resized(self, width: int) -> Self:
         particles = None

@@ -98,3 +98,13 @@ def test_heisenberg_energies_lie_within_their_bounds(seed):
     lower, upper = energy_bounds(system, inputs)
     assert (lower - 1e-12 <= energies).all()
     assert (energies <= upper + 1e-12).all()
+
+
+def test_a_named_potential_is_for_lines_only():
+    """By the sites' numbers, a staggered potential on this plane would be stripes."""
+    plane = Fermions(lattice="square:2x4", interaction=1)
+    with pytest.raises(QuenchedError, match="staggered is for rings and chains"):
+        plane.named_potential("staggered", 1)
+    assert not plane.named_potential("zero", 1).any()
+    chain = Fermions(lattice="chain:4", interaction=1)
+    assert chain.named_potential("staggered", 2).tolist() == [2, -2, 2, -2]
