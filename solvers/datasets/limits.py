@@ -17,7 +17,7 @@ _UNSTATED_ERROR = 1e-3
 """Relative to the energy, for labels that state none."""
 _MEASURED_NOISE = 0.05
 """Absolute, for other labels that state no error, such as measured densities."""
-_RANGES = {
+_RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("gap", "even_gap"), (0, math.inf)),
     **dict.fromkeys(("density", "density_correlations"), (0, 1)),
     **dict.fromkeys(("magnetisation_squared", "overlap_squared"), (0, 1)),
@@ -35,7 +35,7 @@ def impossible_rows(system: System, inputs: Arrays, labels: Arrays) -> dict[int,
 
 
 def _ranges(system: System, labels: Arrays) -> Iterator[tuple[int, str]]:
-    ranges = {**_RANGES, "entanglement": (0, system.width // 2 * math.log(2))}
+    ranges = {**_RANGES, "entanglement": (0.0, system.width // 2 * math.log(2))}
     if isinstance(system, Heisenberg):  # the levels of XX + YY + Δ ZZ
         levels = system.anisotropy, -system.anisotropy - 2, -system.anisotropy + 2
         ranges["bond_correlations"] = min(levels), max(levels)
