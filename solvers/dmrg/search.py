@@ -208,7 +208,7 @@ class Search:
                 if ready:
                     return self._found(descent, None, {})
             else:
-                excess **= _READING_POWER / ENERGY_POWER  # as the reading that needs the same cutoff
+                excess **= _READING_POWER / ENERGY_POWER  # on the scale of the readings
                 for name, allowed in goal.tolerances.items():
                     excess = max(excess, errors.get(name, math.inf) / allowed)
                 if ready and excess <= 1 and descent.gaps[-1] > _RESOLVED * descent.error():
