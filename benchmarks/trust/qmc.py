@@ -40,6 +40,14 @@ def weak_links(random, size):
     return plus_minus(random, size) * np.where(weak, 10 ** random.uniform(-6, -2, size), 1)
 
 
+def clusters(random, size):
+    """Stiff groups of two to four spins, coupled about as strongly as they tunnel at Γ = 1."""
+    spins = random.integers(2, 5)
+    strong = 10 ** random.uniform(0.7, 4 / (spins - 1))
+    weak = random.uniform(0.5, 2, size) / strong ** (spins - 1)
+    return plus_minus(random, size) * np.where(np.arange(size) % spins, strong, weak)
+
+
 def antiferromagnet(random, size):
     """Competing near and far bonds, with a ground state that is degenerate all over."""
     clean = -np.repeat([1, random.choice([0.5, 1])], size // 2)
@@ -74,6 +82,7 @@ FAMILIES = {
     "whole, signed, Γ = 0.1": partial(drawn, systems=[_glass(14, 2), _glass(15, 4)]),
     **ising_rings.FAMILIES,
     "plain, weak links": partial(plain, draw=weak_links, sites=60, fields=(0.02, 0.1, 0.3, 0.5)),
+    "plain, clusters": partial(plain, draw=clusters, sites=36, fields=(1.0,)),
     "cut, nearly ±J": partial(cut, draw=nearly_plus_minus, sites=40, fields=_SMALL),
     "cut, ±1 and ±½": partial(cut, draw=two_strengths, sites=40, fields=_SMALL, ranges=_WIDE),
     "cut, antiferromagnet": partial(

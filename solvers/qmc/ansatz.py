@@ -50,6 +50,13 @@ def first_guide(
     return Guide.of(np.where(paired, pair, np.nan), units)
 
 
+def omits_bonds(guide: Guide, graph: Graph, least: float) -> bool:
+    """Whether a guide with pair terms has none for some coupling stronger than `least`."""
+    omitted = np.triu(np.abs(graph.matrix()) > least)
+    omitted[tuple(guide.pairs.T)] = False
+    return bool(len(guide.pairs) and omitted.any())
+
+
 def _perturbative_pairs(graph: Graph) -> np.ndarray:
     """A = J/4 for weak couplings, and a flip ratio near 1/h against a strong local field h."""
     fields = np.maximum(graph.strongest_fields, 1e-9)

@@ -21,6 +21,8 @@ WEIGHT_VARIANCE = 0.25
 LEAST_GENERATIONS = 256
 LARGEST_BIAS = 1.0
 """In standard errors. Beyond it the correction is not trusted, and the population grows."""
+SLOW_NOISE = 2.0
+"""A measured diffusion above this multiple of the pilot's has a part that outlasts a generation."""
 _TIME_ERROR = 0.7
 _LEAST_INDEPENDENT = 64
 _LEAST_FLIPS_PER_SPIN = 512

@@ -10,17 +10,15 @@ import numpy as np
 
 from solvers.qmc import domains, learning, planning
 from solvers.qmc.annealing import REPLICAS, anneal, find_rivals
-from solvers.qmc.ansatz import first_guide
+from solvers.qmc.ansatz import first_guide, omits_bonds
 from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide
 from solvers.qmc.lanes import LANES
 from solvers.qmc.population import Generation, Population
 from solvers.qmc.settings import GaveUp, Settings
-from solvers.qmc.statistics import Estimate, estimate
+from solvers.qmc.statistics import Estimate, estimate, rounding_error
 from solvers.runtime.mpi import Comm
 
-ROUNDING = 1e-7
-"""The error from single-precision rates, as a share of the kinetic energy."""
 _PILOT_GENERATIONS = 10
 _PILOT_FLIPS_PER_SPIN = 2
 _LEARNING_SHARE = 0.12
@@ -60,6 +58,8 @@ class State:
     """Of one walker's action, as the pilot found it."""
     undecided: float = 0.0
     """The energy at stake between valleys that the contest could not tell apart."""
+    tunnelling: bool = False
+    """Whether domains have proved to turn over by themselves, so that the guide must rank them."""
 
 
 class Run:
@@ -112,6 +112,11 @@ class Run:
     def _target(self) -> float:
         return self.settings.tolerance * abs(self.state.energy)
 
+    @property
+    def _level(self) -> bool:
+        """Whether the guide is made for valleys that walkers cannot leave."""
+        return len(self.rivals) > 0 and not self.state.tunnelling
+
     def _start(self) -> None:
         graph, state = self.graph, self.state
         replicas = max(REPLICAS, self._unit)
@@ -121,9 +126,7 @@ class Run:
         if self.comm.bcast(graph.has_valleys()):
             self.rivals = find_rivals(graph, self.population)
         self.annealed = self.population.everyone()
-        guide = first_guide(
-            self.settings.guide, graph, self.annealed, self.rng, len(self.rivals) > 0
-        )
+        guide = first_guide(self.settings.guide, graph, self.annealed, self.rng, self._level)
         self.guide = self.comm.bcast(guide)
         self.moments = np.zeros((2, len(guide.parameters)), np.float32)
         state.attempts, state.courses = state.attempts + 1, 0
@@ -144,7 +147,7 @@ class Run:
         # Rivals bring lost valleys back, so with them the walkers need no time apart.
         apart = not (state.courses or len(self.rivals))
         apart &= state.done + 1 <= self.recipe.apart * state.length
-        share = learning.rival_share(self.recipe, state.done, state.length)
+        share = learning.rival_share(self.recipe, state.done, state.length) * self._level
         rises = learning.try_rivals(self.graph, self.guide, population, self.rivals, share)
         generation = self._advance(duration, learning.trail_blocks(self.graph, population))
         if apart:
@@ -254,8 +257,15 @@ class Run:
         self.history.append((generation.energy, generation.variance))
         if state.done < state.length:
             return
-        found = estimate(np.array(self.history)[:, 0], state.duration)
-        systematic = np.hypot(ROUNDING * state.flip_rate, state.undecided)
+        series = np.array(self.history)[:, 0]
+        found = estimate(series, state.duration)
+        rounding = rounding_error(self.graph, state.flip_rate, found.energy)
+        systematic = np.hypot(rounding, state.undecided)
+        if series.std() < rounding:  # no drift or correlation of so small a noise can matter
+            found = found._replace(equilibrated=True, independent=np.inf)
+        elif self._misses_tunnelling(found):
+            state.tunnelling, state.attempts = True, 0
+            return self._enter("start", 0)
         target = self.settings.tolerance * abs(found.energy)
         target = np.sqrt(max(target**2 - systematic**2, target**2 / 2))
         if found.equilibrated and (factor := planning.growth(found, target)) > 1:
@@ -266,6 +276,12 @@ class Run:
         if generations > state.done:
             return self._extend(generations)
         self._finish(found, systematic)
+
+    def _misses_tunnelling(self, found: Estimate) -> bool:
+        """Whether there is slow noise, which the pilot cannot see, and a bond left out to blame."""
+        diffusion = found.error**2 * found.time * len(self.population)
+        slow = diffusion > planning.SLOW_NOISE * self.state.diffusion
+        return slow and self._level and omits_bonds(self.guide, self.graph, 1 / found.time)
 
     def _finish(self, found: Estimate, systematic: float) -> None:
         variance = np.array(self.history)[-round(found.time / self.state.duration) :, 1].mean()

@@ -6,6 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solvers.qmc.graph import Graph
+
+ROUNDING = 1e-7
+"""The error from single-precision rates, as a share of the kinetic energy."""
+_STIFF_ROUNDING = 4e-7
+"""The same, in addition, for a stiff spin: its rate is the exponential of a large number."""
+_DOUBLE_ROUNDING = 1e-15
 _BURN_IN_FRACTIONS = (1 / 32, 1 / 8, 1 / 4, 1 / 2)
 _DRIFT_ERRORS = 3.0
 
@@ -43,6 +50,12 @@ def population_bias(variance: float, duration: float) -> float:
     E₀ = ⟨e⟩ − duration × long-run variance / 2, with a remainder of order 1/walkers².
     """
     return variance * duration / 2
+
+
+def rounding_error(graph: Graph, flip_rate: float, energy: float) -> float:
+    """The error that no length of run removes. A walker's `flip_rate` is its kinetic energy."""
+    stiff_rate = graph.least_flip_rates[graph.stiff].sum()
+    return ROUNDING * flip_rate + _STIFF_ROUNDING * stiff_rate + _DOUBLE_ROUNDING * abs(energy)
 
 
 def estimate(series: np.ndarray, duration: float) -> Estimate:

@@ -13,8 +13,9 @@ from solvers.qmc.graph import Graph
 from solvers.qmc.guide import Guide, flip_ratios, tabulate
 from solvers.qmc.lanes import LANES, block
 from solvers.qmc.population import Population
-from solvers.qmc.run import ROUNDING, Run
+from solvers.qmc.run import Run
 from solvers.qmc.settings import Settings
+from solvers.qmc.statistics import ROUNDING
 from solvers.runtime.mpi import Serial
 from solvers.systems import Ising
 from tests.support.ising_matrix import configurations, even_sector, hamiltonian

@@ -51,6 +51,18 @@ def test_the_guide_does_not_trap_a_free_domain_wall():
     assert abs(found["energy"] - exact) < 4 * found["energy_error"]
 
 
+@pytest.mark.parametrize(
+    "cell", [(100, 1e-2), (1e4, 1e-4), (15, 15, 1 / 225), (9e4, 0), (1e3, 1e3, 0)]
+)
+def test_stiff_clusters_that_tunnel_get_honest_errors_with_little_work(cell):
+    """Coupled as strongly as they tunnel they form a critical chain. Apart, only rounding errs."""
+    system, couplings = Ising(sites=30, field=1.0), np.resize(cell, (2, 30))
+    found = solve(system, inputs=couplings, method="qmc", options={"max_flips": 1e7})
+    exact = solve(system, inputs=couplings, method="free-fermion")["energy"]
+    assert trust.honest((found["energy"] - exact) / found["energy_error"])
+    assert found["walkers"].max() <= 256
+
+
 def annealed_energies(graph, states):
     fields = states @ graph.matrix()
     return (abs(fields) - np.hypot(fields, 1) - states * fields / 2).sum(axis=1)
