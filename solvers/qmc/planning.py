@@ -21,11 +21,14 @@ WEIGHT_VARIANCE = 0.25
 LEAST_GENERATIONS = 256
 LARGEST_BIAS = 1.0
 """In standard errors. Beyond it the correction is not trusted, and the population grows."""
-SLOW_NOISE = 2.0
-"""A measured diffusion above this multiple of the pilot's has a part that outlasts a generation."""
+SLOW_NOISE = 6.0
+"""A measured diffusion above this multiple of the pilot's comes from domains that tunnel often.
+Where they seldom do, a guide that ranks them can trap the walkers, and a level one is safer."""
+WARY_WALKERS = 128
+"""Under a guide that omits bonds. Fewer meet too few tunnellings to show their slow noise."""
 _TIME_ERROR = 0.7
 _LEAST_INDEPENDENT = 64
-_LEAST_FLIPS_PER_SPIN = 512
+LEAST_FLIPS_PER_SPIN = 512
 
 CONTEST_FLIPS_PER_SPIN = 96
 """The length of a first contest, which then costs about as much as learning."""
@@ -55,7 +58,7 @@ def first_plan(diffusion: float, target: float, spin_rate: float, unit: int) -> 
     """`target` is the absolute error, and the population is a multiple of `unit`."""
     walkers = unit * max(1, round(diffusion / (_TIME_ERROR * target * unit)))
     balanced = _TIME_ERROR**2 * walkers / diffusion
-    least_time = max(min(balanced, _LEAST_FLIPS_PER_SPIN / spin_rate), _TIME_ERROR / (2 * target))
+    least_time = max(min(balanced, LEAST_FLIPS_PER_SPIN / spin_rate), _TIME_ERROR / (2 * target))
     time = max(least_time, diffusion / (walkers * target**2))
     duration = min(WEIGHT_VARIANCE / diffusion, time / LEAST_GENERATIONS)
     return Plan(walkers, duration, least_time, max(LEAST_GENERATIONS, round(time / duration / 4)))

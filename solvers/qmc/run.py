@@ -223,8 +223,10 @@ class Run:
         self._start_measuring()
 
     def _start_measuring(self) -> None:
-        spin_rate = 1 / self._time_for(1)
-        plan = planning.first_plan(self.state.diffusion, self._target, spin_rate, self._unit)
+        spin_rate, unit = 1 / self._time_for(1), self._unit
+        if self._omits_bonds():
+            unit *= max(1, min(planning.WARY_WALKERS, self.settings.max_walkers) // unit)
+        plan = planning.first_plan(self.state.diffusion, self._target, spin_rate, unit)
         self._populate("measure", plan)
 
     def _populate(self, phase: str, plan: planning.Plan) -> None:
@@ -281,7 +283,12 @@ class Run:
         """Whether there is slow noise, which the pilot cannot see, and a bond left out to blame."""
         diffusion = found.error**2 * found.time * len(self.population)
         slow = diffusion > planning.SLOW_NOISE * self.state.diffusion
-        return slow and self._level and omits_bonds(self.guide, self.graph, 1 / found.time)
+        return slow and self._omits_bonds()
+
+    def _omits_bonds(self) -> bool:
+        """Whether a guide made for valleys ignores a bond that a run is long enough to feel."""
+        least = 1 / self._time_for(planning.LEAST_FLIPS_PER_SPIN)
+        return self._level and omits_bonds(self.guide, self.graph, least)
 
     def _finish(self, found: Estimate, systematic: float) -> None:
         variance = np.array(self.history)[-round(found.time / self.state.duration) :, 1].mean()
