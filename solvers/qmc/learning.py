@@ -24,6 +24,8 @@ _STIFF_RATE = 0.5
 _PULL, _PULL_RANGE = 0.6, 2.0
 """The strongest pull between valleys, in units of Γ, and the difference in ln ψ that nears it.
 It must outweigh how unevenly a guide fits, and yield to the energies of true excitations."""
+_GENTLE_PULL = 0.05
+"""Its action in a stint where domains tunnel. It yields to those that turn every few stints."""
 _RESTARTS_APART, _RESTARTS = 1 / 4, 1 / 32
 """The share of walkers that is sent to other valleys in a stint, before resampling and with it."""
 _LAST_RESTART, _LAST_RIVAL, _LAST_WALL = 0.6, 0.8, 0.98
@@ -131,7 +133,9 @@ def level_valleys(generation: Generation, duration: float) -> None:
     generation.trail.diagonal[:] -= generation.actions[generation.trail.walker] / duration
 
 
-def keep_valleys_open(generation: Generation, duration: float, rises: np.ndarray) -> None:
+def keep_valleys_open(
+    generation: Generation, duration: float, rises: np.ndarray, tunnelling: bool
+) -> None:
     """Fit the guide within the valleys just tried, and draw its height there to that of the rest.
 
     The energy's gradient would lower ψ without end wherever the guide happens to fit worse, which
@@ -140,7 +144,7 @@ def keep_valleys_open(generation: Generation, duration: float, rises: np.ndarray
     """
     if rises.any():
         offsets = (generation.actions - np.median(generation.actions)) / duration
-        pulls = _PULL * np.tanh(rises / _PULL_RANGE)
+        pulls = (_GENTLE_PULL / duration if tunnelling else _PULL) * np.tanh(rises / _PULL_RANGE)
         generation.trail.diagonal[:] += (pulls - offsets * (rises != 0))[generation.trail.walker]
 
 

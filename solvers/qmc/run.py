@@ -114,7 +114,7 @@ class Run:
 
     @property
     def _level(self) -> bool:
-        """Whether the guide is made for valleys that walkers cannot leave."""
+        """Whether the guide is made for valleys that walkers seldom leave."""
         return len(self.rivals) > 0 and not self.state.tunnelling
 
     def _start(self) -> None:
@@ -147,7 +147,7 @@ class Run:
         # Rivals bring lost valleys back, so with them the walkers need no time apart.
         apart = not (state.courses or len(self.rivals))
         apart &= state.done + 1 <= self.recipe.apart * state.length
-        share = learning.rival_share(self.recipe, state.done, state.length) * self._level
+        share = learning.rival_share(self.recipe, state.done, state.length)
         rises = learning.try_rivals(self.graph, self.guide, population, self.rivals, share)
         generation = self._advance(duration, learning.trail_blocks(self.graph, population))
         if apart:
@@ -155,7 +155,7 @@ class Run:
         else:
             population.resample(generation.weights)
             learning.follow_weights(self.graph, generation, rises != 0)
-            learning.keep_valleys_open(generation, duration, rises)
+            learning.keep_valleys_open(generation, duration, rises, state.tunnelling)
         learning.reseed(population, self.annealed, self.recipe, apart, state.done, state.length)
         learning.refit(
             self.graph, self.guide, self.moments, population, generation, self.recipe, rate
