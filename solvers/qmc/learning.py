@@ -140,7 +140,8 @@ def keep_valleys_open(
 
     The energy's gradient would lower ψ without end wherever the guide happens to fit worse, which
     traps the walkers: a free domain wall ends up held within a few sites. So the mean energy of a
-    walker that moved is replaced by a pull against the rise in ln ψ that it met.
+    walker that moved is replaced by a pull against the rise in ln ψ that it met. Where domains
+    are `tunnelling`, their true heights matter, and the pull is gentle.
     """
     if rises.any():
         offsets = (generation.actions - np.median(generation.actions)) / duration

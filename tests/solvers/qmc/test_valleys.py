@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.trust import oracles
 from benchmarks.trust import qmc as trust
 from solvers import Ising, solve
 from solvers.qmc import domains, planning, run
@@ -58,7 +59,7 @@ def test_stiff_clusters_that_tunnel_get_honest_errors_with_little_work(cell):
     """Coupled as strongly as they tunnel they form a critical chain. Apart, only rounding errs."""
     system, couplings = Ising(sites=30, field=1.0), np.resize(cell, (2, 30))
     found = solve(system, inputs=couplings, method="qmc", options={"max_flips": 1e7})
-    exact = solve(system, inputs=couplings, method="free-fermion")["energy"]
+    exact = oracles.ising_energy(oracles.coupling_matrix(30, system.bonds, couplings[0]), 1.0)
     assert trust.honest((found["energy"] - exact) / found["energy_error"])
     assert found["walkers"].max() <= 256
 
