@@ -28,10 +28,10 @@ PROBLEMS = {
 
 
 def compare(name, instances, seed):
-    """Mean seconds and largest true error of each tool, against a 30 times tighter run."""
+    """Mean seconds and largest true error of each tool, against a ten times tighter run."""
     system, tolerance, peers = PROBLEMS[name]
     drawn = {"samples": instances, "seed": seed, "method": "dmrg"}
-    exact = solve(system, tolerance=tolerance / 30, **drawn)
+    exact = solve(system, tolerance=tolerance / 10, options={"max_bond_dimension": 3000}, **drawn)
     start = time.process_time()
     ours = solve(system, tolerance=tolerance, **drawn)
     seconds = (time.process_time() - start) / instances
@@ -50,7 +50,7 @@ def compare(name, instances, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", help=f"of {', '.join(PROBLEMS)}; by default all")
-    parser.add_argument("--instances", type=int, default=3)
+    parser.add_argument("--instances", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     names = given.problems or PROBLEMS

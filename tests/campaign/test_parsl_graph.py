@@ -18,7 +18,7 @@ import launch
 from campaign import Campaign, CampaignFailed, apps, scripts
 from solvers import Dataset, Ising, QuenchedError
 from tests.support.campaigns import ran, site, start, step, wait_for, write_script
-from tests.support.commands import ROOT, quenched
+from tests.support.commands import BIN, ROOT, quenched
 from tests.support.launching import processes_of
 
 
@@ -200,7 +200,8 @@ def test_running_apps_end_with_the_driver_and_do_not_count_as_finished(tmp_path,
     assert all('"started"' in file.read_text() for file in tmp_path.glob("run/records/*"))
 
 
-def test_a_scripts_app_runs_on_the_workers_of_a_users_config(tmp_path):
+def test_a_scripts_app_runs_on_the_workers_of_a_users_config(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)  # where Parsl looks for its scripts
     (tmp_path / "workers.py").write_text(
         "import parsl\n"
         "workers = parsl.HighThroughputExecutor(address='127.0.0.1', max_workers_per_node=1)\n"

@@ -29,9 +29,11 @@ def wrap(slurm_conf, monkeypatch):
 
 def allocate(request, *argv, cwd=None):
     command = ["salloc", "--quiet", "--time=10", *request.split(), *argv]
-    return subprocess.run(
+    result = subprocess.run(
         command, stdout=subprocess.PIPE, text=True, check=True, cwd=cwd, timeout=200
-    ).stdout
+    )
+    eventually(lambda: not queued())  # salloc returns while its job is still completing
+    return result.stdout
 
 
 def details(job_id):
