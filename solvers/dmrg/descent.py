@@ -42,6 +42,9 @@ _STIFF = 5.0
 
 _SLOWEST_RATIO = 0.9
 
+_ENERGY_SAFETY = 1.4
+"""The geometric series is itself cautious: it takes the slower of two rates."""
+
 ENERGY_POWER = 0.8
 """The energy's error falls at least as this power of the discarded weight."""
 
@@ -205,7 +208,7 @@ class Descent:
             return math.inf
         cooled = self.sweeps[len(self._stages) - 1 :]
         energies = [sweep.energies[level] for sweep in cooled if level < len(sweep.energies)]
-        left = 2 * self.remainder(np.abs(np.diff(energies)).tolist(), ENERGY_POWER)
+        left = _ENERGY_SAFETY * self.remainder(np.abs(np.diff(energies)).tolist(), ENERGY_POWER)
         # Two cutoffs can fall between the same two weights, and then the energy stands still.
         least = 20 * self.stiffness * self.discarded_weight
         return max(self.terms.unit * max(left, least), self.residual)

@@ -25,7 +25,7 @@ _MOST_DESCENTS = 6
 _READING_POWER, _READING_SAFETY = 0.55, 1.5
 """Expectation values err as this power of the discarded weight: they are not variational."""
 
-_FEW_STATES, _ROOT_SHARES = 200, (0.4, 6.0)
+_FEW_STATES, _ROOT_SHARES = 200, (1 / 6, 6.0)
 """The bond dimension at which readings err by the root of the discarded weight, and the range of
 that factor. Localised fermions need several, and metals less than one."""
 
@@ -273,7 +273,7 @@ def _reading_errors(descent: Descent, dtype: type) -> dict[str, float]:
     of them share that weight, and the smaller is the effect on any one reading.
     """
     last = descent.sweeps[-1]
-    share = np.clip(_FEW_STATES / last.bond_dimension, *_ROOT_SHARES)
+    share = np.clip((_FEW_STATES / last.bond_dimension) ** 2, *_ROOT_SHARES)
     least = max(share * math.sqrt(last.discarded_weight), 2 * float(np.finfo(dtype).eps))
     least = max(least, descent.residual / max(descent.energy(1) - descent.energy(), 1e-300))
     return {
