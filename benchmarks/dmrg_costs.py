@@ -7,7 +7,7 @@ from benchmarks.timing import print_table
 from solvers import Fermions, Ising, solve
 from solvers.methods import choose
 
-SIZES = {18: 8, 22: 4, 26: 2, 31: 2, 40: 2, 50: 2, 100: 1}
+SIZES = {18: 8, 22: 4, 26: 2, 31: 2, 40: 2, 50: 2}
 RINGS = {
     "fermions": [(Fermions(sites=sites, interaction=2.0), count) for sites, count in SIZES.items()],
     "ising": [(Ising.setup(3, 50), 2), (Ising.setup(4, 30), 1), (Ising.setup(4, 50), 1)],
