@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self, TypeAlias
@@ -166,6 +167,15 @@ class System(Spec):
         if not all(np.isfinite(values).all() for values in arrays.values()):
             raise QuenchedError(f"{self.distribution} gave NaN or an infinity")
         return arrays
+
+    def __repr__(self) -> str:
+        """The call that makes this system, with a long list of bonds cut short."""
+        fields = {name: value for name, value in self.record().items() if name != "kind"}
+        words = (
+            f"{name}={reprlib.repr(value) if isinstance(value, list) else repr(value)}"
+            for name, value in fields.items()
+        )
+        return f"{type(self).__name__}({', '.join(words)})"
 
     def __str__(self) -> str:
         return " ".join(self.flags())

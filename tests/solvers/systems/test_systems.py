@@ -108,3 +108,17 @@ def test_own_distribution(tmp_path):
     assert system.identity() != identity
     with pytest.raises(QuenchedError, match=r"gave .*\(3,\)"):
         system.draw(0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        Ising.setup(5, 24),
+        Ising(lattice="square:3x4:open", coupling="normal:0:1", field="uniform:0:2", z_field=0.1),
+        Fermions(sites=9, interaction=2.0, particles=3),
+        Speckle(length=20),
+    ],
+    ids=str,
+)
+def test_a_systems_repr_makes_it_again(system):
+    assert eval(repr(system)).record() == system.record()
