@@ -102,6 +102,14 @@ def test_a_gap_below_its_error_has_no_logarithm():
     assert not found["gap_resolved"][0] and np.isnan(found["log_gap"][0])
 
 
-def test_the_open_chain_of_varbench():
-    found = solve(Ising(lattice="chain:10", coupling=1.0, field=1.0), samples=1, method="dmrg")
-    assert found["energy"][0] == pytest.approx(-12.381489999654734, rel=TOLERANCE)
+@pytest.mark.parametrize(
+    "lattice, field, energy, tolerance",
+    [
+        ("chain:10", 1.0, -12.381489999654734, TOLERANCE),
+        pytest.param("square:6x6", 3.0, -115.23270730371848, 1e-5, marks=pytest.mark.slow),
+    ],
+)
+def test_the_clean_lattices_of_varbench(lattice, field, energy, tolerance):
+    system = Ising(lattice=lattice, coupling=1.0, field=field)
+    found = solve(system, samples=1, method="dmrg", tolerance=tolerance)
+    assert found["energy"][0] == pytest.approx(energy, rel=tolerance)

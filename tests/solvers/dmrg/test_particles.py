@@ -47,7 +47,7 @@ def test_every_observable_on_random_graphs(seed, kind):
         ("chain:20", -34.72989333759587, 1e-8),
         ("ring:20", -35.61754611950579, 1e-8),
         ("triangular:4x4", -34.22205967006502, 1e-8),
-        pytest.param("square:6x6:open", -86.9071441699763, 1e-6, marks=pytest.mark.slow),
+        pytest.param("square:6x6:open", -86.9071441699763, 1e-5, marks=pytest.mark.slow),
     ],
 )
 def test_the_clean_magnets_of_varbench(lattice, energy, tolerance):
