@@ -201,7 +201,8 @@ def test_running_apps_end_with_the_driver_and_do_not_count_as_finished(tmp_path,
 
 
 def test_a_scripts_app_runs_on_the_workers_of_a_users_config(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)  # where Parsl looks for its scripts
+    # Parsl looks for its scripts on PATH, where those of another release may rightly come first.
+    monkeypatch.setenv("PATH", os.environ["PATH"] + os.pathsep + str(BIN))
     (tmp_path / "workers.py").write_text(
         "import parsl\n"
         "workers = parsl.HighThroughputExecutor(address='127.0.0.1', max_workers_per_node=1)\n"
